@@ -1,0 +1,1 @@
+//! Flink's functions and casts, their types, and the evaluator.

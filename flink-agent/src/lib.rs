@@ -1,0 +1,1 @@
+//! Builds the Java agent and runs scripts on a local Flink.

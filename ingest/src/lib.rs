@@ -1,0 +1,1 @@
+//! Moves events from Kafka or a direct channel into the store.

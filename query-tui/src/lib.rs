@@ -1,0 +1,1 @@
+//! The terminal UI, and the text rendering that the CLI shares.

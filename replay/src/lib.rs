@@ -1,0 +1,1 @@
+//! Feeds recorded input back into an engine.

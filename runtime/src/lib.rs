@@ -1,0 +1,1 @@
+//! The embedded engine: Flink SQL to a plan, operators and state.

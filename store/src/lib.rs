@@ -1,0 +1,1 @@
+//! The trace in ClickHouse: schema, reads, writes and the embedded server.

@@ -1,0 +1,1 @@
+//! Starts the binary and the real services for end-to-end tests.

@@ -1,0 +1,1 @@
+//! Accepts sockets, grants credits, spools, produces to Kafka and hands out rules.
