@@ -1,1 +1,28 @@
 //! Values, events, the job graph, selection rules and the sending end of the socket.
+
+mod event;
+pub mod graph;
+mod id;
+mod row;
+pub mod rules;
+mod stream;
+mod text;
+mod types;
+mod value;
+
+pub use event::{counter, drop_reason, error_class, histogram};
+pub use id::{EventId, OperatorId, StreamId};
+pub use row::{Row, RowBuilder, RowError};
+pub use stream::{Chunk, EventStream, Outlet};
+pub use text::ParseValueError;
+pub use types::{Column, DataType};
+pub use value::{Decimal, Timestamp, Value};
+pub use wire::{Event, Kind, RowKind, Selection};
+
+/// The messages of `trace.proto`.
+pub mod wire {
+    /// Sent in the greeting and in every batch.
+    pub const VERSION: u32 = 1;
+
+    include!(concat!(env!("OUT_DIR"), "/dyetrace.v1.rs"));
+}
