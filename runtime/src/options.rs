@@ -1,0 +1,97 @@
+//! How a job is run and recorded.
+
+use std::io::Write;
+use std::sync::atomic::AtomicBool;
+use std::sync::{Arc, Mutex};
+
+use dyetrace_trace::rules::MaskKey;
+use dyetrace_trace::wire::Rule;
+use dyetrace_trace::{OperatorId, Row, RowKind};
+
+/// Where the print connector writes.
+pub type Stdout = Arc<Mutex<dyn Write + Send>>;
+
+#[derive(Clone)]
+pub struct RunOptions {
+    /// What to record from the start. `--operators` goes in each rule's `operators`.
+    pub rules: Vec<Rule>,
+    pub masking: Option<Masking>,
+    /// Subtasks per operator, where the graph leaves it open.
+    pub parallelism: usize,
+    pub stdout: Stdout,
+    /// Once set, the sources stop, what they have read is processed, and `run` returns `Ok`. Open windows stay open.
+    pub stop: Arc<AtomicBool>,
+    /// Stands in for the sources.
+    pub feed: Option<Arc<Feed>>,
+    pub sinks: Sinks,
+    /// Runs the job as a batch would: nothing is late, and no state expires.
+    pub lossless: bool,
+}
+
+impl Default for RunOptions {
+    fn default() -> Self {
+        Self {
+            rules: Vec::new(),
+            masking: None,
+            parallelism: 1,
+            stdout: Arc::new(Mutex::new(std::io::stdout())),
+            stop: Arc::default(),
+            feed: None,
+            sinks: Sinks::Real,
+            lossless: false,
+        }
+    }
+}
+
+#[derive(Clone)]
+pub struct Masking {
+    /// Each is `TABLE.FIELD`.
+    pub columns: Vec<String>,
+    pub key: MaskKey,
+}
+
+/// What becomes of the rows that reach a sink. They are traced in every case.
+#[derive(Clone)]
+pub enum Sinks {
+    Real,
+    Discarded,
+    Collected(Arc<Mutex<Vec<SinkChange>>>),
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct SinkChange {
+    pub sink: OperatorId,
+    pub kind: RowKind,
+    pub row: Row,
+}
+
+/// Recorded input, merged in the order in which it is to be processed. A fed job runs on one thread, and `PAUSE`
+/// does not wait.
+pub struct Feed {
+    pub items: Mutex<Box<dyn Iterator<Item = Result<FeedItem, String>> + Send>>,
+    /// The operators that emit the feed's watermarks, and derive none of their own.
+    pub recorded_watermarks: Vec<OperatorId>,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct FeedItem {
+    /// A source; for a watermark, one of `Feed::recorded_watermarks`.
+    pub operator: OperatorId,
+    /// The processing time, which the clock jumps to.
+    pub time_ms: i64,
+    pub content: FeedContent,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum FeedContent {
+    /// A whole row, with all of the source's `columns`.
+    Row {
+        kind: RowKind,
+        row: Row,
+        split: String,
+        offset: u64,
+    },
+    Watermark(i64),
+    /// The source's input ended, which sends the final watermark. One that never ends leaves its windows open.
+    End,
+}
