@@ -1,1 +1,65 @@
-fn main() {}
+//! The `dyetrace` binary: arguments and wiring.
+
+// `println!` panics on a closed pipe; `writeln!` returns the error, which `Exit::report` takes quietly.
+#![deny(clippy::print_stdout)]
+#![allow(dead_code)]
+
+mod commands;
+mod config;
+mod exit;
+mod options;
+
+use std::io::IsTerminal;
+use std::process::ExitCode;
+
+use clap::Parser;
+use tracing_subscriber::EnvFilter;
+
+use crate::exit::Exit;
+
+/// A record-tracing debugger for streaming SQL
+#[derive(Parser)]
+#[command(
+    name = "dyetrace",
+    version,
+    after_help = "Example:\n  dyetrace run hourly.sql\n  dyetrace why hourly origin=EWR"
+)]
+pub struct Cli {
+    #[command(subcommand)]
+    command: commands::Command,
+}
+
+fn main() -> ExitCode {
+    start_logging();
+    Cli::parse().command.run().unwrap_or_else(|error| Exit::report(&error)).into()
+}
+
+fn start_logging() {
+    let filter = EnvFilter::try_from_env("DYETRACE_LOG");
+    let colour = std::io::stderr().is_terminal() && std::env::var_os("NO_COLOR").is_none_or(|value| value.is_empty());
+    tracing_subscriber::fmt()
+        .with_env_filter(filter.unwrap_or_else(|_| EnvFilter::new("dyetrace=info")))
+        .with_writer(std::io::stderr)
+        .with_ansi(colour)
+        .with_target(false)
+        .without_time()
+        .log_internal_errors(false)
+        .init();
+}
+
+#[cfg(test)]
+mod tests {
+    use clap::CommandFactory;
+
+    use super::*;
+
+    #[test]
+    fn every_command_has_an_example() {
+        let cli = Cli::command();
+        cli.clone().debug_assert();
+        for command in cli.get_subcommands().filter(|command| !command.is_hide_set()) {
+            let help = command.clone().render_long_help().to_string();
+            assert!(help.contains("Example"), "{} has no example", command.get_name());
+        }
+    }
+}

@@ -1,0 +1,66 @@
+//! Exit codes, and which one an error gets.
+
+use std::error::Error;
+use std::io::{self, Write};
+use std::process::ExitCode;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Exit {
+    Success = 0,
+    /// A check or comparison found something, or the job failed.
+    Problem = 1,
+    BadInput = 2,
+    NoMatch = 3,
+    Unreachable = 4,
+}
+
+impl From<Exit> for ExitCode {
+    fn from(exit: Exit) -> Self {
+        Self::from(exit as u8)
+    }
+}
+
+impl Exit {
+    /// Makes `error` end the program with this code.
+    pub fn because(self, error: impl Into<anyhow::Error>) -> anyhow::Error {
+        Coded { exit: self, error: error.into() }.into()
+    }
+
+    /// Prints the error and gives its code. The outermost cause that has a code decides; with none it is bad input.
+    pub fn report(error: &anyhow::Error) -> Self {
+        let exit = error.chain().find_map(code_of).unwrap_or(Self::BadInput);
+        if exit != Self::Success {
+            // With stderr closed too, the code is all that is left to say.
+            let _ = writeln!(io::stderr(), "error: {}", describe(error));
+        }
+        exit
+    }
+}
+
+#[derive(Debug, thiserror::Error)]
+#[error("{}", describe(error))]
+struct Coded {
+    exit: Exit,
+    error: anyhow::Error,
+}
+
+fn code_of(error: &(dyn Error + 'static)) -> Option<Exit> {
+    if let Some(coded) = error.downcast_ref::<Coded>() {
+        return Some(coded.exit);
+    }
+    let io_kind = match error.downcast_ref::<serde_json::Error>() {
+        Some(error) => error.io_error_kind(),
+        None => error.downcast_ref::<io::Error>().map(io::Error::kind),
+    };
+    // Whoever read our output has seen enough.
+    (io_kind == Some(io::ErrorKind::BrokenPipe)).then_some(Exit::Success)
+}
+
+/// The chain of causes on one line, without those that a message already quotes.
+pub fn describe(error: &anyhow::Error) -> String {
+    error
+        .chain()
+        .skip(1)
+        .map(ToString::to_string)
+        .fold(error.to_string(), |text, cause| if text.contains(&cause) { text } else { format!("{text}: {cause}") })
+}
