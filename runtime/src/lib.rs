@@ -8,3 +8,5 @@ mod options;
 pub use error::JobError;
 pub use job::run;
 pub use options::{Feed, FeedContent, FeedItem, Masking, RunOptions, SinkChange, Sinks, Stdout};
+
+pub mod sql;
