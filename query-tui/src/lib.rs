@@ -1,1 +1,3 @@
-//! The terminal UI, and the text rendering that the CLI shares.
+//! The terminal UI, and the rendering of answers that the CLI shares with it.
+
+pub mod render;

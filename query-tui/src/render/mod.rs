@@ -1,0 +1,13 @@
+//! Answers as terminal text, Markdown and JSON.
+//!
+//! Text that came from a job or a user passes through [`visible`] on its way into a [`Document`] or a [`Table`], so
+//! a terminal shows its control characters and never obeys them.
+
+mod document;
+mod table;
+mod text;
+pub mod theme;
+
+pub use document::{Document, Screen};
+pub use table::Table;
+pub use text::{count, number, shell_word, visible};
