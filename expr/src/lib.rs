@@ -1,1 +1,25 @@
-//! Flink's functions and casts, their types, and the evaluator.
+//! Flink's functions and casts: their types for the planner, a compiled evaluator for the engine, and an
+//! inspecting one for lineage.
+
+pub mod calendar;
+mod cast;
+mod context;
+mod error;
+mod eval;
+mod function;
+mod inspect;
+pub mod numeric;
+mod program;
+mod sql;
+mod typing;
+
+pub use cast::{cast_value, parse_text};
+pub use context::{Context, time_zone};
+pub use error::{EvalError, TypeError};
+pub use function::function_names;
+pub use inspect::{Inspection, Loss, LossKind, inspect};
+pub use program::{Evaluator, Program};
+pub use sql::to_sql;
+pub use typing::{
+    aggregate_type, call, cast, common_type, constant, is_aggregate, is_deterministic, keyword, literal, try_cast,
+};

@@ -1,0 +1,212 @@
+//! The compiled form of an expression, and its evaluation on decoded fields.
+
+use std::collections::HashMap;
+
+use dyetrace_trace::Value;
+use dyetrace_trace::graph::Expr;
+
+use crate::error::{EvalError, Outcome, failed};
+use crate::function::{self, Args, Body, Run, Site};
+use crate::inspect::{self, Loss};
+use crate::typing::is_constant;
+use crate::{Context, is_deterministic};
+
+pub(crate) enum Node {
+    Field(usize),
+    Constant(Value),
+    /// Evaluated when first needed, so that a branch which is not taken cannot fail.
+    Cached(usize, Box<Node>),
+    /// AND, which a FALSE decides, or OR, which a TRUE does.
+    Junction {
+        decided_by: bool,
+        terms: Vec<Node>,
+    },
+    Case(Vec<Node>),
+    Coalesce(Vec<Node>),
+    Call {
+        run: Run,
+        strict: bool,
+        args: Vec<Node>,
+        site: Box<Site>,
+    },
+    Invalid(EvalError),
+}
+
+/// Compiles expressions over one row, giving those that occur more than once one cache slot.
+#[derive(Default)]
+pub(crate) struct Compiler<'a> {
+    occurrences: HashMap<&'a Expr, usize>,
+    slots: HashMap<&'a Expr, usize>,
+    /// The slots that hold for one row only; the others hold constants.
+    pub per_row: Vec<usize>,
+    /// The first reason why a node is `Invalid`.
+    pub error: Option<EvalError>,
+}
+
+impl<'a> Compiler<'a> {
+    pub fn new(exprs: impl IntoIterator<Item = &'a Expr>) -> Self {
+        let mut compiler = Self::default();
+        exprs.into_iter().for_each(|expr| compiler.count(expr));
+        compiler
+    }
+
+    fn count(&mut self, expr: &'a Expr) {
+        let Expr::Call { args, .. } = expr else { return };
+        let occurrences = self.occurrences.entry(expr).or_default();
+        *occurrences += 1;
+        if *occurrences == 1 || !is_deterministic(expr) {
+            args.iter().for_each(|arg| self.count(arg));
+        }
+    }
+
+    pub fn empty_cache(&self) -> Vec<Option<Value>> {
+        vec![None; self.slots.len()]
+    }
+
+    pub fn compile(&mut self, expr: &'a Expr) -> Node {
+        match expr {
+            Expr::Column { index, .. } => Node::Field(*index),
+            Expr::Literal { text: None, .. } => Node::Constant(Value::Null),
+            Expr::Literal { text: Some(text), data_type } => match Value::parse(text, data_type) {
+                Ok(value) => Node::Constant(value),
+                Err(error) => self.invalid(EvalError::Failed(error.to_string())),
+            },
+            Expr::Call { function, args, .. } => {
+                let node = self.call(expr, function, args);
+                self.cached(expr, node)
+            }
+        }
+    }
+
+    fn call(&mut self, expr: &'a Expr, name: &str, args: &'a [Expr]) -> Node {
+        let Some(function) = function::find(name) else { return self.invalid(EvalError::UnknownFunction(name.into())) };
+        let args = args.iter().map(|arg| self.compile(arg)).collect();
+        match function.body {
+            Body::Junction { decided_by } => Node::Junction { decided_by, terms: args },
+            Body::Case => Node::Case(args),
+            Body::Coalesce => Node::Coalesce(args),
+            Body::Eager { run, strict } => Node::Call { run, strict, args, site: Site::new(expr).into() },
+        }
+    }
+
+    fn cached(&mut self, expr: &'a Expr, node: Node) -> Node {
+        let constant = is_constant(expr);
+        let repeated = self.occurrences.get(expr).is_some_and(|count| *count > 1) && is_deterministic(expr);
+        if !constant && !repeated {
+            return node;
+        }
+        let next = self.slots.len();
+        let slot = *self.slots.entry(expr).or_insert(next);
+        if slot == next && !constant {
+            self.per_row.push(slot);
+        }
+        Node::Cached(slot, node.into())
+    }
+
+    fn invalid(&mut self, error: EvalError) -> Node {
+        self.error.get_or_insert_with(|| error.clone());
+        Node::Invalid(error)
+    }
+}
+
+/// One row's evaluation.
+pub(crate) struct Frame<'a> {
+    pub fields: &'a [Value],
+    pub cache: &'a mut [Option<Value>],
+    /// The arguments of the calls in progress.
+    pub stack: &'a mut Vec<Value>,
+    pub context: &'a mut Context,
+    /// Set when inspecting a recorded row, which alone can hold unreadable values.
+    pub losses: Option<&'a mut Vec<Loss>>,
+}
+
+impl Frame<'_> {
+    #[inline]
+    pub fn eval(&mut self, node: &Node) -> Outcome {
+        match node {
+            Node::Field(index) => match self.fields.get(*index) {
+                Some(value) => Ok(value.clone()),
+                None => Err(EvalError::Unreadable),
+            },
+            Node::Constant(value) => Ok(value.clone()),
+            Node::Cached(slot, node) => self.cached(*slot, node),
+            Node::Junction { decided_by, terms } => self.junction(*decided_by, terms),
+            Node::Case(parts) => self.case(parts),
+            Node::Coalesce(choices) => self.coalesce(choices),
+            Node::Call { run, strict, args, site } => self.call(*run, *strict, args, site),
+            Node::Invalid(error) => Err(error.clone()),
+        }
+    }
+
+    pub fn truth(&mut self, node: &Node) -> Outcome<Option<bool>> {
+        match self.eval(node)? {
+            Value::Boolean(truth) => Ok(Some(truth)),
+            Value::Null => Ok(None),
+            Value::Masked(_) | Value::Opaque(_) => Err(EvalError::Unreadable),
+            other => failed(format!("{other} is no condition")),
+        }
+    }
+
+    fn cached(&mut self, slot: usize, node: &Node) -> Outcome {
+        if let Some(value) = &self.cache[slot] {
+            return Ok(value.clone());
+        }
+        let value = self.eval(node)?;
+        self.cache[slot] = Some(value.clone());
+        Ok(value)
+    }
+
+    /// A term that cannot be evaluated on a recorded row does not matter if a later one decides.
+    fn junction(&mut self, decided_by: bool, terms: &[Node]) -> Outcome {
+        let mut undecided = Ok(Value::Boolean(!decided_by));
+        for term in terms {
+            match self.truth(term) {
+                Ok(Some(truth)) if truth == decided_by => return Ok(Value::Boolean(truth)),
+                Ok(Some(_)) => {}
+                Ok(None) => undecided = undecided.and(Ok(Value::Null)),
+                Err(error @ EvalError::Failed(_)) => return Err(error),
+                Err(unknown) => undecided = Err(unknown),
+            }
+        }
+        undecided
+    }
+
+    fn case(&mut self, parts: &[Node]) -> Outcome {
+        let (branches, otherwise) = parts.as_chunks();
+        for [condition, value] in branches {
+            if self.truth(condition)? == Some(true) {
+                return self.eval(value);
+            }
+        }
+        otherwise.first().map_or(Ok(Value::Null), |value| self.eval(value))
+    }
+
+    fn coalesce(&mut self, choices: &[Node]) -> Outcome {
+        let mut values = choices.iter().map(|choice| self.eval(choice));
+        values.find(|value| !matches!(value, Ok(Value::Null))).unwrap_or(Ok(Value::Null))
+    }
+
+    fn call(&mut self, run: Run, strict: bool, args: &[Node], site: &Site) -> Outcome {
+        let base = self.stack.len();
+        let result = self.call_above(base, run, strict, args, site);
+        self.stack.truncate(base);
+        result
+    }
+
+    #[inline]
+    fn call_above(&mut self, base: usize, run: Run, strict: bool, args: &[Node], site: &Site) -> Outcome {
+        for arg in args {
+            let value = self.eval(arg)?;
+            self.stack.push(value);
+        }
+        let values = &self.stack[base..];
+        if strict && values.iter().any(Value::is_null) {
+            return Ok(Value::Null);
+        }
+        let mut args = Args { values, site, context: self.context };
+        match &mut self.losses {
+            None => run(&mut args),
+            Some(losses) => inspect::observe(run, &mut args, losses),
+        }
+    }
+}
