@@ -21,6 +21,8 @@ pub struct Select {
     pub window_ends: Option<(i64, i64)>,
     /// Inclusive, in processing time.
     pub times_ms: Option<(i64, i64)>,
+    /// Inclusive. Events without an `event_time` do not pass.
+    pub event_times: Option<(i64, i64)>,
     /// For each pair, the field at that index prints as one of the values does. NULL matches NULL alone.
     pub fields: Vec<(usize, Vec<Value>)>,
     /// Some field's text contains this, in any letter case.

@@ -1,0 +1,10 @@
+<!-- dyetrace writes this file each time that it starts the server. -->
+<clickhouse>
+    <users_config>users.xml</users_config>
+    <timezone>UTC</timezone>
+    <max_server_memory_usage_to_ram_ratio>0.5</max_server_memory_usage_to_ram_ratio>
+    <mark_cache_size>134217728</mark_cache_size>
+    <max_partition_size_to_drop>0</max_partition_size_to_drop>
+    <max_table_size_to_drop>0</max_table_size_to_drop>
+    <background_schedule_pool_size>8</background_schedule_pool_size>
+</clickhouse>

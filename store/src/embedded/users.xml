@@ -1,0 +1,29 @@
+<!-- dyetrace writes this file each time that it starts the server. -->
+<clickhouse>
+    <profiles><default/></profiles>
+    <users>
+        <!-- The host's own query logs in as this user, who cannot have a password, and so gets no other rights. -->
+        <default>
+            <password></password>
+            <networks><ip>127.0.0.1</ip><ip>::1</ip></networks>
+            <grants>
+                <query>GRANT SYSTEM LISTEN ON *.*</query>
+                <query>GRANT SELECT ON system.numbers</query>
+            </grants>
+        </default>
+        <writer>
+            <password_sha256_hex>{writer}</password_sha256_hex>
+            <networks><ip>127.0.0.1</ip></networks>
+            <grants>
+                <query>GRANT ALL ON *.*</query>
+            </grants>
+        </writer>
+        <reader>
+            <password_sha256_hex>{reader}</password_sha256_hex>
+            <networks><ip>127.0.0.1</ip></networks>
+            <grants>
+                <query>GRANT SELECT ON dyetrace.*</query>
+            </grants>
+        </reader>
+    </users>
+</clickhouse>

@@ -1,0 +1,87 @@
+//! What can go wrong, sorted by what the caller can do about it.
+
+use std::io;
+use std::path::{Path, PathBuf};
+
+use clickhouse::error::Error as ClientError;
+
+pub type Result<T, E = StoreError> = std::result::Result<T, E>;
+
+#[derive(Debug, thiserror::Error)]
+pub enum StoreError {
+    #[error("cannot reach ClickHouse at {address}: {reason}")]
+    Unreachable { address: String, reason: String },
+    #[error("the embedded ClickHouse is not available: {0}")]
+    Embedded(String),
+    #[error("ClickHouse: {message}")]
+    Refused { code: u32, message: String },
+    #[error("the query was cancelled")]
+    Cancelled,
+    #[error("{0}")]
+    NoSuchRun(String),
+    #[error("the store has schema version {found}, and this dyetrace knows {known}: {advice}")]
+    Schema { found: u32, known: u32, advice: &'static str },
+    /// A setting, a file or a request that cannot be used.
+    #[error("{0}")]
+    Invalid(String),
+    #[error("{}: {source}", path.display())]
+    File { path: PathBuf, source: io::Error },
+}
+
+/// ClickHouse's error codes.
+pub(crate) mod code {
+    pub const UNKNOWN_TABLE: u32 = 60;
+    pub const SYNTAX_ERROR: u32 = 62;
+    pub const UNKNOWN_DATABASE: u32 = 81;
+    /// Unknown user, wrong password, required password, authentication failed.
+    pub const LOGIN: [u32; 4] = [192, 193, 194, 516];
+    /// The data itself is at fault: it cannot be parsed or read, is incorrect, or has too large an array or string.
+    pub const BAD_DATA: [u32; 5] = [27, 33, 117, 128, 131];
+}
+
+impl StoreError {
+    pub fn is_unreachable(&self) -> bool {
+        matches!(self, Self::Unreachable { .. } | Self::Embedded(_))
+    }
+
+    pub fn is_cancelled(&self) -> bool {
+        matches!(self, Self::Cancelled)
+    }
+
+    /// Whether the same write may succeed later. Only a fault of the data itself says no: a full disk, a missing
+    /// grant or a newer schema is no reason to give up events.
+    pub fn is_retryable(&self) -> bool {
+        !matches!(self, Self::Refused { code, .. } if code::BAD_DATA.contains(code))
+    }
+
+    pub(crate) fn file(path: &Path) -> impl FnOnce(io::Error) -> Self {
+        move |source| Self::File { path: path.into(), source }
+    }
+
+    pub(crate) fn from_client(error: ClientError, address: &str) -> Self {
+        let unreachable = |reason| Self::Unreachable { address: address.into(), reason };
+        match &error {
+            ClientError::BadResponse(text) => match exception(text) {
+                Some((code, _)) if code::LOGIN.contains(&code) => unreachable("it refused the user or password".into()),
+                Some((code, message)) => Self::Refused { code, message },
+                None => unreachable(format!("the answer was {:?}", text.chars().take(120).collect::<String>())),
+            },
+            ClientError::Network(_)
+            | ClientError::TimedOut
+            | ClientError::NotEnoughData
+            | ClientError::Decompression(_) => {
+                let causes = std::iter::successors(Some(&error as &dyn std::error::Error), |error| error.source());
+                unreachable(causes.last().map(ToString::to_string).unwrap_or_default())
+            }
+            _ => Self::Invalid(format!("ClickHouse at {address}: {error}")),
+        }
+    }
+}
+
+/// Splits `Code: 60. DB::Exception: MESSAGE (version …)`.
+fn exception(text: &str) -> Option<(u32, String)> {
+    let (_, rest) = text.split_once("Code: ")?;
+    let (code, message) = rest.split_once(". ").unwrap_or((rest, text));
+    let message = message.trim_start_matches("DB::Exception: ");
+    Some((code.parse().ok()?, message.rsplit_once(" (version ").map_or(message, |(message, _)| message).into()))
+}

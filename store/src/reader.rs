@@ -1,0 +1,202 @@
+//! Blocking reads.
+
+use std::ops::ControlFlow;
+use std::sync::OnceLock;
+use std::time::Duration;
+
+use clickhouse::query::Query;
+use clickhouse::{Client, RowOwned, RowRead};
+use dyetrace_trace::{Event, EventId, Kind, RowBuilder, StreamId};
+use tokio::runtime::Runtime;
+use tokio_util::sync::CancellationToken;
+
+use crate::filter::Filter;
+use crate::record::{Control, Record};
+use crate::{Order, Result, RunInfo, Select, Store, StoreConfig, StoreError};
+
+/// Events decoded between two turns of the caller.
+const PAGE_EVENTS: usize = 1024;
+/// How much later than its own time limit a server may answer.
+const GRACE: Duration = Duration::from_secs(15);
+/// Shifting an id by this leaves its stream.
+pub(crate) const SEQUENCE_BITS: u32 = StreamId::MAX_SEQUENCE.count_ones();
+
+/// Aborts the queries of the readers that were given it, now and from now on.
+#[derive(Clone, Debug, Default)]
+pub struct Cancel(CancellationToken);
+
+impl Cancel {
+    pub fn cancel(&self) {
+        self.0.cancel();
+    }
+
+    pub fn is_cancelled(&self) -> bool {
+        self.0.is_cancelled()
+    }
+}
+
+/// Reads traces. Call it from plain threads, never from an asynchronous task.
+#[derive(Clone)]
+pub struct Reader {
+    pub(crate) store: Store,
+    runtime: &'static Runtime,
+    cancel: Cancel,
+}
+
+impl Reader {
+    pub fn open(config: StoreConfig) -> Result<Self> {
+        let runtime = runtime()?;
+        Ok(Self { store: runtime.block_on(Store::open(config))?, runtime, cancel: Cancel::default() })
+    }
+
+    #[must_use]
+    pub fn with_cancel(&self, cancel: Cancel) -> Self {
+        Self { cancel, ..self.clone() }
+    }
+
+    /// Connects anew, for every clone, and restarts the embedded server if it has died.
+    pub fn reconnect(&self) -> Result<()> {
+        self.block_on(self.store.reconnect())
+    }
+
+    /// The server's URL, without credentials.
+    pub fn address(&self) -> String {
+        self.store.address()
+    }
+
+    /// All control events by id, but of STATS only each stream's last.
+    pub fn control(&self, run: &RunInfo) -> Result<Vec<Event>> {
+        let (run, stats) = (run.key(), Kind::Stats as i32);
+        self.control_where(&format!(
+            "run = {run} AND (kind != {stats} OR id IN (SELECT max(id) FROM control_events \
+             WHERE run = {run} AND kind = {stats} GROUP BY bitShiftRight(id, {SEQUENCE_BITS})))"
+        ))
+    }
+
+    /// STATS by id, evenly thinned to at most `per_stream` a stream. A stream's last is always among them.
+    pub fn stats(&self, run: &RunInfo, per_stream: usize) -> Result<Vec<Event>> {
+        let of_run = format!("run = {} AND kind = {}", run.key(), Kind::Stats as i32);
+        self.control_where(&format!(
+            "{of_run} AND id IN (SELECT arrayJoin(arrayMap(\
+                 i -> ids[length(ids) - intDiv(i * (length(ids) - 1), greatest(least(length(ids), {per_stream}) - 1, 1))], \
+                 range(least(length(ids), {per_stream})))) \
+             FROM (SELECT arraySort(groupUniqArray(id)) AS ids FROM control_events \
+                 WHERE {of_run} GROUP BY bitShiftRight(id, {SEQUENCE_BITS})))"
+        ))
+    }
+
+    pub(crate) fn control_where(&self, condition: &str) -> Result<Vec<Event>> {
+        let query = self.client().query(&format!("SELECT ?fields FROM control_events WHERE {condition} ORDER BY id"));
+        let mut events = self.wait(async {
+            let mut cursor = query.fetch::<Control>()?;
+            let mut events = Vec::new();
+            while let Some(row) = cursor.next().await? {
+                events.push(row.into_event());
+            }
+            Ok(events.into_iter().collect::<Result<Vec<_>>>())
+        })??;
+        events.dedup_by_key(|event| event.id);
+        Ok(events)
+    }
+
+    /// The ranges of ids that are stored, control events included: merged, ascending and inclusive.
+    pub fn spans(&self, run: &RunInfo) -> Result<Vec<(EventId, EventId)>> {
+        Ok(self.spans_by_run(&[run.key()])?.into_values().next().unwrap_or_default())
+    }
+
+    pub fn events(&self, run: &RunInfo, select: &Select) -> Result<Vec<Event>> {
+        let mut events = Vec::new();
+        self.scan(run, select, &mut |event| {
+            events.push(event);
+            ControlFlow::Continue(())
+        })?;
+        Ok(events)
+    }
+
+    /// Hands over the events one at a time, in bounded memory. `visit` may use the reader too.
+    pub fn scan(&self, run: &RunInfo, select: &Select, visit: &mut dyn FnMut(Event) -> ControlFlow<()>) -> Result<()> {
+        let order = match select.order {
+            Order::Id => "run, id",
+            Order::IdDescending => "run DESC, id DESC",
+            Order::Key => "key, id",
+        };
+        let limit = select.limit.map(|limit| format!("LIMIT 1 BY id LIMIT {limit}")).unwrap_or_default();
+        let (head, tail) = ("SELECT ?fields FROM record_events WHERE", format!("ORDER BY {order} {limit}"));
+        // The caller sets the pace, so the limit on time applies to each page, not to the whole.
+        let query = Filter::new(run.key(), select).query(&self.client(), head, &tail);
+        let query = query.with_setting("max_execution_time", "0");
+        let mut cursor = self.wait(async { query.fetch::<Record>() })?;
+        let (mut builder, mut last_id, mut page) = (RowBuilder::default(), None, Vec::new());
+        loop {
+            let more = self.wait(async {
+                while let Some(record) = cursor.next().await? {
+                    // Copies of an event are neighbours in every order.
+                    if last_id.replace(record.id) != Some(record.id) {
+                        page.push(record.into_event(&mut builder));
+                    }
+                    if page.len() == PAGE_EVENTS {
+                        return Ok(true);
+                    }
+                }
+                Ok(false)
+            })?;
+            for event in page.drain(..) {
+                if visit(event?).is_break() {
+                    return Ok(());
+                }
+            }
+            if !more {
+                return Ok(());
+            }
+        }
+    }
+
+    /// How many events `events` would give.
+    pub fn count(&self, run: &RunInfo, select: &Select) -> Result<u64> {
+        // Copies of an event are equal, so filtering before they are folded is safe.
+        let head = "SELECT count() FROM record_events FINAL PREWHERE";
+        let query = Filter::new(run.key(), select).query(&self.client(), head, "");
+        let count: u64 = self.wait(query.with_setting("use_skip_indexes_if_final", "1").fetch_one())?;
+        Ok(select.limit.map_or(count, |limit| count.min(limit)))
+    }
+
+    pub(crate) fn fetch<T: RowOwned + RowRead>(&self, query: Query) -> Result<Vec<T>> {
+        self.wait(query.fetch_all())
+    }
+
+    /// For the store's own queries.
+    pub(crate) fn client(&self) -> Client {
+        let spill = (self.store.config().query_memory / 4).to_string();
+        self.limited(self.store.connection().client.clone())
+            .with_validation(false)
+            .with_setting("readonly", "2")
+            .with_setting("max_query_size", (1u64 << 30).to_string())
+            .with_setting("max_bytes_before_external_sort", spill)
+            .with_setting("http_send_timeout", "3600")
+    }
+
+    pub(crate) fn limited(&self, client: Client) -> Client {
+        let config = self.store.config();
+        client
+            .with_setting("max_execution_time", config.query_time.as_secs_f64().to_string())
+            .with_setting("max_memory_usage", config.query_memory.to_string())
+            // Cancelling drops the connection, and this stops the server's work then.
+            .with_setting("cancel_http_readonly_queries_on_client_close", "1")
+    }
+
+    pub(crate) fn wait<T>(&self, request: impl Future<Output = clickhouse::error::Result<T>>) -> Result<T> {
+        self.block_on(self.store.connection().within(self.store.config().query_time.saturating_add(GRACE), request))
+    }
+
+    pub(crate) fn block_on<T>(&self, work: impl Future<Output = Result<T>>) -> Result<T> {
+        self.runtime.block_on(self.cancel.0.run_until_cancelled(work)).unwrap_or(Err(StoreError::Cancelled))
+    }
+}
+
+/// One for the process, and never dropped, so that a reader can be dropped anywhere.
+fn runtime() -> Result<&'static Runtime> {
+    static RUNTIME: OnceLock<std::io::Result<Runtime>> = OnceLock::new();
+    let build =
+        || tokio::runtime::Builder::new_multi_thread().worker_threads(1).thread_name("store").enable_all().build();
+    RUNTIME.get_or_init(build).as_ref().map_err(|error| StoreError::Invalid(format!("cannot start a thread: {error}")))
+}

@@ -1,0 +1,108 @@
+//! Which runs there are, and how much of each.
+
+use std::collections::BTreeMap;
+
+use dyetrace_trace::EventId;
+use serde::{Deserialize, Serialize};
+
+use crate::{Reader, Result, StoreError};
+
+const SUGGESTIONS: usize = 3;
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, clickhouse::Row)]
+pub struct RunInfo {
+    pub id: String,
+    pub name: String,
+    pub engine: String,
+    /// When its first events were stored, by the wall clock.
+    pub started_ms: i64,
+    pub updated_ms: i64,
+    pub events: u64,
+}
+
+impl RunInfo {
+    pub(crate) fn key(&self) -> u64 {
+        run_key(&self.id)
+    }
+}
+
+/// What stands for a run in the tables.
+pub(crate) fn run_key(id: &str) -> u64 {
+    xxhash_rust::xxh3::xxh3_64(id.as_bytes())
+}
+
+/// Every run, with the columns of `RunInfo` but for its count of events.
+pub(crate) const RUNS: &str = "(SELECT max(r.id) AS id, max(r.name) AS name, max(r.engine) AS engine, \
+    min(r.started_ms) AS started_ms, max(r.updated_ms) AS updated_ms FROM run_list AS r GROUP BY run)";
+
+impl Reader {
+    /// Newest first.
+    pub fn runs(&self) -> Result<Vec<RunInfo>> {
+        self.with_counts(self.list("", &[])?)
+    }
+
+    /// The run with this id, or else the latest with this name; for `None`, the latest of all.
+    pub fn run(&self, wanted: Option<&str>) -> Result<RunInfo> {
+        let found = match wanted {
+            Some(wanted) => {
+                let runs = self.list("WHERE id = ? OR name = ?", &[wanted, wanted])?;
+                runs.iter().find(|run| run.id == wanted).or(runs.first()).cloned()
+            }
+            None => {
+                self.list(&format!("WHERE started_ms = (SELECT max(started_ms) FROM {RUNS})"), &[])?.into_iter().next()
+            }
+        };
+        match self.with_counts(Vec::from_iter(found))?.pop() {
+            Some(run) => Ok(run),
+            None => Err(not_found(wanted.unwrap_or_default(), &self.list("", &[])?)),
+        }
+    }
+
+    fn list(&self, condition: &str, bound: &[&str]) -> Result<Vec<RunInfo>> {
+        let sql = format!("SELECT *, toUInt64(0) FROM {RUNS} {condition} ORDER BY started_ms DESC, id");
+        self.fetch(bound.iter().fold(self.client().query(&sql), |query, text| query.bind(text)))
+    }
+
+    fn with_counts(&self, mut runs: Vec<RunInfo>) -> Result<Vec<RunInfo>> {
+        let spans = self.spans_by_run(&Vec::from_iter(runs.iter().map(RunInfo::key)))?;
+        for run in &mut runs {
+            run.events = spans.get(&run.key()).into_iter().flatten().map(|(first, last)| last.0 - first.0 + 1).sum();
+        }
+        Ok(runs)
+    }
+
+    pub(crate) fn spans_by_run(&self, runs: &[u64]) -> Result<BTreeMap<u64, Vec<(EventId, EventId)>>> {
+        let condition = if let [run] = runs { format!("run = {run}") } else { u8::from(!runs.is_empty()).to_string() };
+        let edges: Vec<(u64, u64, i64)> = self.fetch(self.client().query(&format!(
+            "SELECT run, id, sum(change) AS total FROM span_edges WHERE {condition} \
+             GROUP BY run, id HAVING total != 0 ORDER BY run, id"
+        )))?;
+        let of_run = |edges: &[(u64, u64, i64)]| (edges[0].0, spans(edges.iter().map(|&(_, id, change)| (id, change))));
+        Ok(edges.chunk_by(|a, b| a.0 == b.0).map(of_run).collect())
+    }
+}
+
+/// Where the running sum of ascending edges is positive.
+fn spans(edges: impl Iterator<Item = (u64, i64)>) -> Vec<(EventId, EventId)> {
+    let (mut spans, mut depth, mut first) = (Vec::new(), 0, 0);
+    for (id, change) in edges {
+        match (depth > 0, depth + change > 0) {
+            (false, true) => first = id,
+            (true, false) => spans.push((EventId(first), EventId(id - 1))),
+            _ => {}
+        }
+        depth += change;
+    }
+    spans
+}
+
+fn not_found(wanted: &str, runs: &[RunInfo]) -> StoreError {
+    if runs.is_empty() {
+        return StoreError::NoSuchRun("nothing has been recorded yet: try `dyetrace run JOB.sql`".into());
+    }
+    let mut names = Vec::from_iter(runs.iter().map(|run| if run.name.is_empty() { &run.id } else { &run.name }));
+    names.sort_by_cached_key(|&name| (strsim::damerau_levenshtein(&wanted.to_lowercase(), &name.to_lowercase()), name));
+    names.dedup();
+    let nearest = Vec::from_iter(names.iter().take(SUGGESTIONS).map(|name| format!("{name:?}")));
+    StoreError::NoSuchRun(format!("no run has the name or id {wanted:?}; the nearest: {}", nearest.join(", ")))
+}
