@@ -7,7 +7,7 @@ use anyhow::{Context, anyhow};
 use serde::Deserialize;
 use toml::{Table, Value};
 
-const SECTIONS: [&str; 4] = ["clickhouse", "kafka", "agent", "ingest"];
+const SECTIONS: [&str; 5] = ["clickhouse", "store", "kafka", "agent", "ingest"];
 
 /// Holds secrets, so it has no `Debug`.
 #[derive(Clone, Default, Deserialize)]
@@ -17,6 +17,7 @@ pub struct Config {
     #[serde(skip)]
     pub home: PathBuf,
     pub clickhouse: ClickHouse,
+    pub store: Store,
     pub kafka: Kafka,
     pub agent: Agent,
     pub ingest: Ingest,
@@ -29,6 +30,20 @@ pub struct ClickHouse {
     pub url: Option<String>,
     pub user: Option<String>,
     pub password: Option<String>,
+    pub database: Option<String>,
+    /// Certificates to trust in place of the system's.
+    pub tls_ca: Option<PathBuf>,
+}
+
+#[derive(Clone, Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Store {
+    pub max_age: Option<String>,
+    pub max_size: Option<String>,
+    pub keep_free: Option<String>,
+    pub query_time: Option<String>,
+    pub query_memory: Option<String>,
+    pub idle_exit: Option<String>,
 }
 
 #[derive(Clone, Default, Deserialize)]

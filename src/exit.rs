@@ -48,6 +48,9 @@ fn code_of(error: &(dyn Error + 'static)) -> Option<Exit> {
     if let Some(coded) = error.downcast_ref::<Coded>() {
         return Some(coded.exit);
     }
+    if error.downcast_ref::<dyetrace_store::StoreError>().is_some_and(|error| error.is_unreachable()) {
+        return Some(Exit::Unreachable);
+    }
     let io_kind = match error.downcast_ref::<serde_json::Error>() {
         Some(error) => error.io_error_kind(),
         None => error.downcast_ref::<io::Error>().map(io::Error::kind),

@@ -8,6 +8,8 @@ mod commands;
 mod config;
 mod exit;
 mod options;
+mod store_config;
+mod units;
 
 use std::io::IsTerminal;
 use std::process::ExitCode;

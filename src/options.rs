@@ -1,5 +1,7 @@
 //! Options that several commands share.
 
+use dyetrace_store::Reader;
+
 use crate::config::Config;
 
 /// Which ClickHouse holds the traces.
@@ -16,6 +18,10 @@ impl StoreOptions {
         let mut config = Config::load()?;
         config.clickhouse.url = self.clickhouse.clone().or(config.clickhouse.url);
         Ok(config)
+    }
+
+    pub fn reader(&self) -> anyhow::Result<Reader> {
+        Ok(Reader::open(self.config()?.store()?)?)
     }
 }
 

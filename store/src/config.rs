@@ -3,6 +3,8 @@
 use std::path::PathBuf;
 use std::time::Duration;
 
+use crate::Retention;
+
 /// Holds a password, so it has no `Debug`.
 #[derive(Clone)]
 pub struct StoreConfig {
@@ -21,6 +23,10 @@ pub struct StoreConfig {
     pub idle_exit: Duration,
     pub query_time: Duration,
     pub query_memory: u64,
+    /// Writes are refused while the server's disk has fewer bytes free, which leaves room to prune.
+    pub keep_free: u64,
+    /// Whoever writes applies it, in the background.
+    pub retention: Retention,
 }
 
 impl StoreConfig {
@@ -36,6 +42,8 @@ impl StoreConfig {
             idle_exit: Duration::from_secs(600),
             query_time: Duration::from_secs(120),
             query_memory: 2 << 30,
+            keep_free: 64 << 20,
+            retention: Retention::default(),
         }
     }
 }

@@ -2,6 +2,7 @@
 //!
 //! [`Store`] and [`Writer`] are asynchronous, for ingest. [`Reader`] blocks, for whatever asks questions.
 
+pub mod archive;
 mod cells;
 mod client;
 mod config;
@@ -10,6 +11,7 @@ mod error;
 mod filter;
 mod reader;
 mod record;
+mod retention;
 mod runs;
 mod schema;
 mod select;
@@ -21,6 +23,7 @@ mod writer;
 pub use config::{StoreConfig, cache_dir};
 pub use error::{Result, StoreError};
 pub use reader::{Cancel, Reader};
+pub use retention::{Keeper, Pruning, Retention};
 pub use runs::RunInfo;
 pub use select::{Order, Select};
 pub use sql::SqlTable;

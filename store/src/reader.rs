@@ -85,6 +85,14 @@ impl Reader {
         ))
     }
 
+    /// Some of the control events that follow the id `after`.
+    pub(crate) fn control_page(&self, run: &RunInfo, after: u64, limit: usize) -> Result<Vec<Event>> {
+        let run = run.key();
+        self.control_where(&format!(
+            "run = {run} AND id IN (SELECT id FROM control_events WHERE run = {run} AND id > {after} ORDER BY id LIMIT {limit})"
+        ))
+    }
+
     pub(crate) fn control_where(&self, condition: &str) -> Result<Vec<Event>> {
         let query = self.client().query(&format!("SELECT ?fields FROM control_events WHERE {condition} ORDER BY id"));
         let mut events = self.wait(async {

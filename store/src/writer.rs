@@ -1,30 +1,31 @@
 //! Batches into the tables.
 
 use std::collections::BTreeMap;
-use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::time::{Duration, SystemTime};
+use std::sync::{Arc, Mutex, PoisonError};
+use std::time::{Duration, Instant, SystemTime};
 
 use dyetrace_trace::Kind;
 use dyetrace_trace::wire::{Batch, Run};
 
-use crate::client::Connection;
 use crate::record::{CONTROL_TABLE, RECORD_TABLE, RecordEncoder, Rows};
 use crate::runs::run_key;
-use crate::{Result, Store};
+use crate::{Keeper, Reader, Result, Retention, Store, StoreConfig};
 
 const INSERT_TIME: Duration = Duration::from_secs(120);
+const RETENTION_INTERVAL: Duration = Duration::from_secs(300);
 pub(crate) const DAY_MS: i64 = 86_400_000;
 
 #[derive(Clone)]
 pub struct Writer {
     store: Store,
-    lost: Arc<AtomicBool>,
+    failed: Arc<AtomicBool>,
+    pruned: Arc<Mutex<Option<Instant>>>,
 }
 
 impl Writer {
     pub(crate) fn new(store: Store) -> Self {
-        Self { store, lost: Arc::default() }
+        Self { store, failed: Arc::default(), pruned: Arc::default() }
     }
 
     /// Stores batches of any runs; they can be queried when it returns. Events that are there already do no harm, so
@@ -35,13 +36,34 @@ impl Writer {
 
     /// As `write`, with the time of arrival that retention goes by.
     pub async fn write_at(&self, batches: &[Batch], arrival: SystemTime) -> Result<()> {
-        if self.lost.load(Ordering::Relaxed) {
+        if self.failed.load(Ordering::Relaxed) {
             self.store.reconnect().await?;
         }
-        let written = Inserts::of(batches, millis(arrival)).send(&self.store.connection()).await;
-        self.lost.store(written.is_err(), Ordering::Relaxed);
+        let written = Inserts::of(batches, millis(arrival)).send(&self.store).await;
+        self.failed.store(written.is_err(), Ordering::Relaxed);
+        self.prune_if_due();
         written
     }
+
+    fn prune_if_due(&self) {
+        let mut pruned = self.pruned.lock().unwrap_or_else(PoisonError::into_inner);
+        let config = self.store.config();
+        if config.retention != Retention::default() && pruned.is_none_or(|at| at.elapsed() > RETENTION_INTERVAL) {
+            *pruned = Some(Instant::now());
+            let config = config.clone();
+            std::thread::spawn(move || prune(config).inspect_err(|error| tracing::warn!("cannot prune: {error}")));
+        }
+    }
+}
+
+fn prune(config: StoreConfig) -> Result<()> {
+    let retention = config.retention;
+    let keeper = Keeper::new(&Reader::open(config)?);
+    let pruning = keeper.plan(retention)?;
+    for run in &pruning.runs {
+        tracing::info!("retention removes the run {:?}", run.name);
+    }
+    keeper.prune(&pruning)
 }
 
 pub(crate) fn millis(time: SystemTime) -> i64 {
@@ -90,25 +112,27 @@ impl Inserts {
         inserts
     }
 
-    async fn send(self, connection: &Connection) -> Result<()> {
+    async fn send(self, store: &Store) -> Result<()> {
         tokio::try_join!(
-            insert(connection, "run_list (run, id, name, engine, started_ms, updated_ms)", self.runs),
-            insert(connection, RECORD_TABLE, self.records),
-            insert(connection, CONTROL_TABLE, self.control),
+            insert(store, "run_list (run, id, name, engine, started_ms, updated_ms)", self.runs),
+            insert(store, RECORD_TABLE, self.records),
+            insert(store, CONTROL_TABLE, self.control),
         )?;
         // Last, so that the spans never claim an event that is not there.
-        insert(connection, "span_edges (day, run, id, change)", self.edges).await
+        insert(store, "span_edges (day, run, id, change)", self.edges).await
     }
 }
 
-async fn insert(connection: &Connection, table: &str, rows: Rows) -> Result<()> {
+async fn insert(store: &Store, table: &str, rows: Rows) -> Result<()> {
     if rows.0.is_empty() {
         return Ok(());
     }
+    let connection = store.connection();
     let mut insert = connection
         .client
         .insert_formatted_with(format!("INSERT INTO {table} FORMAT RowBinary"))
         .with_setting("async_insert", "0")
+        .with_setting("min_free_disk_bytes_to_perform_insert", store.config().keep_free.to_string())
         // A replicated table would otherwise ignore a run that is imported again after it was deleted.
         .with_setting("insert_deduplicate", "0")
         // One block is stored whole or not at all, which keeps the edges of spans in pairs.

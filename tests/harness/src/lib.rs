@@ -1,1 +1,49 @@
 //! Starts the binary and the real services for end-to-end tests.
+
+mod changelog;
+mod home;
+mod process;
+
+use std::net::{Ipv4Addr, TcpListener};
+use std::path::{Path, PathBuf};
+use std::time::{Duration, Instant};
+
+pub use changelog::{fold, fold_by_key};
+pub use home::Home;
+pub use process::{Outcome, Process, signal};
+
+/// Only a hang reaches it, also on a loaded machine.
+const PATIENCE: Duration = Duration::from_secs(600);
+
+/// A path in the repository.
+pub fn repo(path: &str) -> PathBuf {
+    Path::new(env!("CARGO_MANIFEST_DIR")).ancestors().nth(2).expect("the repository's root").join(path)
+}
+
+/// The `dyetrace` that Cargo built for this test.
+pub fn binary() -> PathBuf {
+    std::env::var_os("CARGO_BIN_EXE_dyetrace").expect("a test of the root package, run by Cargo").into()
+}
+
+/// Polls until `probe` gives something.
+#[track_caller]
+pub fn wait_for<T>(what: &str, mut probe: impl FnMut() -> Option<T>) -> T {
+    let start = Instant::now();
+    loop {
+        if let Some(found) = probe() {
+            return found;
+        }
+        assert!(start.elapsed() < PATIENCE, "gave up waiting for {what}");
+        std::thread::sleep((start.elapsed() / 10).clamp(Duration::from_millis(2), Duration::from_millis(200)));
+    }
+}
+
+/// A port on loopback where nothing listens.
+pub fn free_port() -> u16 {
+    TcpListener::bind((Ipv4Addr::LOCALHOST, 0)).and_then(|listener| listener.local_addr()).expect("a free port").port()
+}
+
+/// How large to make a test: `usual`, unless `make sweep` or a developer has set this variable.
+pub fn sweep_size(variable: &str, usual: u64) -> u64 {
+    std::env::var(variable).map_or(usual, |size| size.parse().unwrap_or_else(|_| panic!("{variable} is not a number")))
+}

@@ -1,0 +1,105 @@
+//! A `DYETRACE_HOME` for tests, and the binary run in it.
+
+use std::ffi::OsStr;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+use std::sync::OnceLock;
+use std::time::Duration;
+
+use dyetrace_store::{Reader, StoreConfig, embedded};
+use tempfile::TempDir;
+
+use crate::{Outcome, Process, binary, repo};
+
+/// Ends the server of a test process that was killed before it could clean up.
+const IDLE_EXIT: Duration = Duration::from_secs(30);
+
+static SHARED: OnceLock<Home> = OnceLock::new();
+
+/// Has its own embedded store, which starts on first use and stops when this is dropped.
+pub struct Home {
+    folder: TempDir,
+}
+
+impl Home {
+    /// For a test that must be alone with its store.
+    pub fn private() -> Self {
+        Self { folder: tempfile::Builder::new().prefix("dyetrace-test-").tempdir().expect("a temporary folder") }
+    }
+
+    /// The one home of this test binary. Tests run side by side in it, so each names its runs.
+    pub fn shared() -> &'static Self {
+        extern "C" fn clean_up() {
+            if let Some(home) = SHARED.get() {
+                home.remove();
+            }
+        }
+        SHARED.get_or_init(|| {
+            // SAFETY: the function takes no arguments and does not unwind.
+            unsafe { libc::atexit(clean_up) };
+            Self::private()
+        })
+    }
+
+    pub fn path(&self) -> &Path {
+        self.folder.path()
+    }
+
+    /// Writes a file under this home.
+    pub fn write(&self, name: &str, contents: impl AsRef<[u8]>) -> PathBuf {
+        let path = self.path().join(name);
+        std::fs::create_dir_all(path.parent().expect("a file's name")).expect("a folder for the file");
+        std::fs::write(&path, contents).expect("a written file");
+        path
+    }
+
+    /// The binary with these arguments, in the repository's root, without the developer's own settings.
+    pub fn command(&self, arguments: impl IntoIterator<Item: AsRef<OsStr>>) -> Command {
+        let mut command = Command::new(binary());
+        for (name, _) in std::env::vars_os() {
+            if name.as_encoded_bytes().starts_with(b"DYETRACE_") && name != "DYETRACE_LIBCHDB" {
+                command.env_remove(name);
+            }
+        }
+        command.env("DYETRACE_HOME", self.path()).env("DYETRACE_STORE_IDLE_EXIT", format!("{}s", IDLE_EXIT.as_secs()));
+        command.current_dir(repo("")).args(arguments);
+        command
+    }
+
+    /// Runs the binary to its end.
+    pub fn run(&self, arguments: impl IntoIterator<Item: AsRef<OsStr>>) -> Outcome {
+        self.spawn(arguments).wait()
+    }
+
+    pub fn spawn(&self, arguments: impl IntoIterator<Item: AsRef<OsStr>>) -> Process {
+        Process::spawn(&mut self.command(arguments))
+    }
+
+    /// For opening this home's store within the test.
+    pub fn store_config(&self) -> StoreConfig {
+        StoreConfig { host_program: Some(binary()), idle_exit: IDLE_EXIT, ..StoreConfig::new(self.path()) }
+    }
+
+    pub fn reader(&self) -> Reader {
+        Reader::open(self.store_config()).expect("the embedded store")
+    }
+
+    /// The process id of the embedded server, if it is running.
+    pub fn store_pid(&self) -> Option<u32> {
+        embedded::status(self.path()).ok()?.map(|host| host.pid)
+    }
+
+    fn remove(&self) {
+        if let Some(pid) = self.store_pid() {
+            crate::signal(pid, libc::SIGKILL);
+        }
+        _ = embedded::stop(self.path());
+        _ = std::fs::remove_dir_all(self.path());
+    }
+}
+
+impl Drop for Home {
+    fn drop(&mut self) {
+        self.remove();
+    }
+}

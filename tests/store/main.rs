@@ -1,0 +1,4 @@
+//! The store, on the real embedded ClickHouse.
+
+mod reads;
+mod sample;
