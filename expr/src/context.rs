@@ -6,7 +6,7 @@ use crate::error::{EvalError, failed};
 
 #[derive(Clone, Debug)]
 pub struct Context {
-    /// Processing time, for `NOW()` and its kin.
+    /// Processing time, for `NOW()` and its kin. `PAUSE` moves it on.
     pub now_ms: i64,
     pub zone: TimeZone,
     pub(crate) paused_ms: u64,

@@ -8,6 +8,7 @@ mod error;
 mod eval;
 mod function;
 mod inspect;
+mod java;
 pub mod numeric;
 mod program;
 mod sql;
@@ -18,6 +19,7 @@ pub use context::{Context, time_zone};
 pub use error::{EvalError, TypeError};
 pub use function::function_names;
 pub use inspect::{Inspection, Loss, LossKind, inspect};
+pub use java::hash_map;
 pub use program::{Evaluator, Program};
 pub use sql::to_sql;
 pub use typing::{

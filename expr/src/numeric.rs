@@ -128,7 +128,7 @@ pub(crate) fn is_approximate(data_type: &DataType) -> bool {
     matches!(data_type, DataType::Float | DataType::Double)
 }
 
-pub(crate) fn is_numeric(data_type: &DataType) -> bool {
+pub fn is_numeric(data_type: &DataType) -> bool {
     is_approximate(data_type) || digits_of(data_type).is_some()
 }
 

@@ -2,6 +2,7 @@
 
 pub mod connector;
 mod error;
+mod format;
 mod job;
 mod options;
 

@@ -34,6 +34,7 @@ fn now(args: &mut Args) -> Outcome {
 fn pause(args: &mut Args) -> Outcome {
     let millis = args.get(0).as_i64().and_then(|millis| u64::try_from(millis).ok()).unwrap_or(0);
     args.context.paused_ms = args.context.paused_ms.saturating_add(millis);
+    args.context.now_ms = args.context.now_ms.saturating_add_unsigned(millis);
     Ok(Value::Boolean(true))
 }
 

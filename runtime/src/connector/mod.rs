@@ -1,9 +1,18 @@
 //! Where rows come from and go to. Connectors know nothing of watermarks, threads or tracing.
 
+mod datagen;
+mod filesystem;
+mod inbox;
+pub(crate) mod options;
+mod print;
+mod table;
+
 use std::collections::BTreeMap;
 
 use dyetrace_trace::graph::{Graph, Operator};
 use dyetrace_trace::{Row, RowKind};
+pub use options::OptionError;
+pub use table::{Accepts, check_sink, check_source, metadata_type, open_sink, open_source};
 
 use crate::Stdout;
 
@@ -32,6 +41,17 @@ pub struct Site<'a> {
     pub stdout: &'a Stdout,
     /// What all the subtasks of a checkpoint reported, if the job restores one.
     pub restored: Option<&'a Positions>,
+}
+
+impl Site<'_> {
+    fn zone(&self) -> Result<jiff::tz::TimeZone, ConnectorError> {
+        let name = self.graph.settings.get("table.local-time-zone");
+        dyetrace_expr::time_zone(name.map(String::as_str)).map_err(|error| ConnectorError::Input(error.to_string()))
+    }
+
+    fn restored_position(&self, split: &str) -> Option<u64> {
+        self.restored?.get(split).copied()
+    }
 }
 
 /// Per split, or per file of a sink, where to carry on. The number means something only to its connector.
@@ -98,16 +118,4 @@ pub trait Sink: Send {
     fn finish(&mut self) -> Result<(), ConnectorError> {
         self.flush()
     }
-}
-
-pub fn open_source(site: &Site<'_>) -> Result<Box<dyn Source>, ConnectorError> {
-    Err(no_connector(site))
-}
-
-pub fn open_sink(site: &Site<'_>) -> Result<Box<dyn Sink>, ConnectorError> {
-    Err(no_connector(site))
-}
-
-fn no_connector(site: &Site<'_>) -> ConnectorError {
-    ConnectorError::Input(format!("the connector of table {} is not supported", site.operator.name))
 }

@@ -1,0 +1,47 @@
+//! Where Flink's results show Java's own choices.
+
+use dyetrace_trace::Value;
+
+/// `hashCode` of the object that holds a value.
+pub(crate) fn hash_code(value: &Value) -> i32 {
+    let fold = |bits: i64| (bits ^ (bits >> 32)) as i32;
+    match value {
+        Value::Boolean(truth) => {
+            if *truth {
+                1231
+            } else {
+                1237
+            }
+        }
+        Value::Bigint(n) => fold(*n),
+        Value::Float(n) => n.to_bits().cast_signed(),
+        Value::Double(n) => fold(n.to_bits().cast_signed()),
+        Value::Date(n) | Value::Time(n) => *n,
+        Value::String(text) => {
+            text.encode_utf16().fold(0, |hash, unit| hash.wrapping_mul(31).wrapping_add(unit.into()))
+        }
+        other => other.as_i64().unwrap_or(0) as i32,
+    }
+}
+
+/// A MAP of `entries`, where a later one replaces an earlier one of its key, in the order in which Flink prints it.
+pub fn hash_map(entries: Vec<(Value, Value)>) -> Value {
+    let buckets = (entries.len() * 4).div_ceil(3).next_power_of_two().max(16) as u32;
+    let bucket = |key: &Value| {
+        let hash = hash_code(key).cast_unsigned();
+        (hash ^ (hash >> 16)) % buckets
+    };
+    let mut entries: Vec<_> = entries.into_iter().map(|entry| (bucket(&entry.0), entry)).collect();
+    entries.sort_by_key(|(bucket, _)| *bucket);
+    let mut distinct: Vec<(Value, Value)> = Vec::new();
+    for bucket in entries.chunk_by(|a, b| a.0 == b.0) {
+        let start = distinct.len();
+        for (_, (key, value)) in bucket {
+            match distinct[start..].iter_mut().find(|(known, _)| known == key) {
+                Some(entry) => entry.1 = value.clone(),
+                None => distinct.push((key.clone(), value.clone())),
+            }
+        }
+    }
+    Value::Map(distinct.into())
+}

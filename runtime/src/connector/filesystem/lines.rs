@@ -1,0 +1,57 @@
+//! The lines of a text file, whatever ends them.
+
+use std::fs::File;
+use std::io::{self, BufRead, BufReader, Read};
+use std::path::Path;
+
+use crate::format::MAX_RECORD_BYTES;
+
+pub(super) struct Lines {
+    reader: BufReader<Box<dyn Read + Send>>,
+    line: Vec<u8>,
+    /// Of the line last read, from 1.
+    pub number: u64,
+}
+
+impl Lines {
+    /// Like Flink, unpacks a file by its extension.
+    pub fn open(path: &Path) -> io::Result<Self> {
+        let file = File::open(path)?;
+        let bytes: Box<dyn Read + Send> = match path.extension().and_then(|extension| extension.to_str()) {
+            Some("gz" | "gzip") => Box::new(flate2::read::MultiGzDecoder::new(file)),
+            Some("deflate") => Box::new(flate2::read::ZlibDecoder::new(file)),
+            _ => Box::new(file),
+        };
+        let mut reader = BufReader::with_capacity(64 * 1024, bytes);
+        match reader.fill_buf()? {
+            [0xef, 0xbb, 0xbf, ..] => reader.consume(3),
+            [0xff, 0xfe, ..] | [0xfe, 0xff, ..] => return Err(io::Error::other("it is UTF-16; save it as UTF-8")),
+            _ => {}
+        }
+        Ok(Self { reader, line: Vec::new(), number: 0 })
+    }
+
+    /// The next line with its ending, or nothing at the file's end.
+    pub fn next(&mut self) -> io::Result<&[u8]> {
+        self.line.clear();
+        self.number += 1;
+        loop {
+            let buffer = self.reader.fill_buf()?;
+            let end = memchr::memchr2(b'\n', b'\r', buffer);
+            let taken = end.map_or(buffer.len(), |end| end + 1);
+            self.line.extend_from_slice(&buffer[..taken]);
+            self.reader.consume(taken);
+            if self.line.len() > MAX_RECORD_BYTES {
+                return Err(io::Error::other(format!("the line is longer than {} MiB", MAX_RECORD_BYTES >> 20)));
+            }
+            if end.is_some() || taken == 0 {
+                break;
+            }
+        }
+        if self.line.ends_with(b"\r") && self.reader.fill_buf()?.starts_with(b"\n") {
+            self.line.push(b'\n');
+            self.reader.consume(1);
+        }
+        Ok(&self.line)
+    }
+}

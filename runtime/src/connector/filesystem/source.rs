@@ -1,0 +1,186 @@
+//! Reads files one after another, in the order of their names.
+
+use std::collections::{HashSet, VecDeque};
+use std::io;
+use std::path::{Path, PathBuf};
+use std::time::{Instant, UNIX_EPOCH};
+
+use dyetrace_trace::{Timestamp, Value};
+
+use super::lines::Lines;
+use super::{Files, cannot};
+use crate::connector::inbox::{Inbox, Place, find};
+use crate::connector::{ConnectorError, Polled, Positions, Site, Source};
+use crate::format::{Decoder, Item, Progress};
+
+/// The position of a file that was read to its end. That of any other is the count of lines read.
+const FINISHED: u64 = u64::MAX;
+
+pub(super) struct FileSource {
+    plan: Files,
+    directory: PathBuf,
+    subtask: usize,
+    parallelism: usize,
+    restored: Positions,
+    listed: HashSet<PathBuf>,
+    last_listing: Instant,
+    waiting: VecDeque<PathBuf>,
+    splits: Vec<String>,
+    current: Option<OpenFile>,
+    items: Vec<Item>,
+    inbox: Inbox,
+}
+
+struct OpenFile {
+    lines: Lines,
+    decoder: Box<dyn Decoder>,
+    metadata: [(&'static str, Value); 4],
+    /// These lines were read before the checkpoint. They are decoded again, as they may hold a header.
+    resume_after: u64,
+}
+
+impl FileSource {
+    pub fn open(mut plan: Files, site: &Site<'_>) -> Result<Self, ConnectorError> {
+        let mut source = Self {
+            inbox: Inbox::new(std::mem::take(&mut plan.metadata), site.zone()?),
+            plan,
+            directory: site.graph.directory.clone().into(),
+            subtask: site.subtask,
+            parallelism: site.parallelism,
+            restored: site.restored.cloned().unwrap_or_default(),
+            listed: HashSet::new(),
+            last_listing: Instant::now(),
+            waiting: VecDeque::new(),
+            splits: Vec::new(),
+            current: None,
+            items: Vec::new(),
+        };
+        source.list().map_err(|error| {
+            let path = source.directory.join(&source.plan.path);
+            ConnectorError::Input(format!("table {}: {}", site.operator.name, cannot("read", &path, &error)))
+        })?;
+        Ok(source)
+    }
+
+    fn list(&mut self) -> io::Result<()> {
+        let mut found = Vec::new();
+        self.walk(self.plan.path.clone(), &mut found)?;
+        found.sort();
+        self.last_listing = Instant::now();
+        for (index, name) in found.into_iter().enumerate() {
+            // Subtasks list a watched folder at different moments, so there only the name can decide.
+            let by_name = || name.as_os_str().as_encoded_bytes().iter().map(|&byte| usize::from(byte)).sum();
+            let ticket = if self.plan.monitor_interval.is_some() { by_name() } else { index };
+            if ticket % self.parallelism == self.subtask && self.listed.insert(name.clone()) {
+                self.waiting.push_back(name);
+            }
+        }
+        Ok(())
+    }
+
+    fn walk(&self, name: PathBuf, found: &mut Vec<PathBuf>) -> io::Result<()> {
+        let path = self.directory.join(&name);
+        if !path.metadata()?.is_dir() {
+            let wanted = self.plan.pattern.as_ref().is_none_or(|pattern| pattern.is_match(&path.to_string_lossy()));
+            found.extend(wanted.then_some(name));
+            return Ok(());
+        }
+        for entry in path.read_dir()? {
+            let file_name = entry?.file_name();
+            if !matches!(file_name.as_encoded_bytes(), [b'.' | b'_', ..]) {
+                self.walk(name.join(file_name), found)?;
+            }
+        }
+        Ok(())
+    }
+
+    fn begin(&mut self, name: &Path) -> io::Result<()> {
+        let (path, split) = (self.directory.join(name), name.to_string_lossy().into_owned());
+        let resume_after = self.restored.get(&split).copied().unwrap_or(0);
+        self.splits.push(split);
+        if resume_after == FINISHED {
+            self.end_split();
+            return Ok(());
+        }
+        let details = path.metadata()?;
+        let modified = details.modified()?.duration_since(UNIX_EPOCH).unwrap_or_default().as_millis() as i64;
+        let metadata = [
+            ("file.path", Value::string(std::path::absolute(&path)?.to_string_lossy())),
+            ("file.name", Value::string(path.file_name().unwrap_or_default().to_string_lossy())),
+            ("file.size", Value::Bigint(details.len().cast_signed())),
+            ("file.modification-time", Value::TimestampLtz(Timestamp::from_millis(modified))),
+        ];
+        let decoder = self.plan.format.decoder(&self.plan.columns);
+        self.current = Some(OpenFile { lines: Lines::open(&path)?, decoder, metadata, resume_after });
+        Ok(())
+    }
+
+    fn end_split(&mut self) {
+        self.current = None;
+        self.inbox.ready.push_back(Polled::SplitEnded { split: self.splits.len() - 1 });
+    }
+
+    fn read_record(&mut self) -> Result<(), ConnectorError> {
+        let (Some(file), Some(name)) = (&mut self.current, self.splits.last()) else { return Ok(()) };
+        let place = Place { name, split: self.splits.len() - 1, offset: file.lines.number + 1 };
+        let at_end = loop {
+            let line = file.lines.next().map_err(|error| place.error(error))?;
+            let progress = file.decoder.line(line, &mut self.items).map_err(|message| place.error(message))?;
+            if line.is_empty() || progress == Progress::Complete {
+                break line.is_empty();
+            }
+        };
+        for item in self.items.drain(..).filter(|_| place.offset > file.resume_after) {
+            self.inbox.accept(item, place, |key, found| find(&file.metadata, key).or_else(|| find(found, key)))?;
+        }
+        if at_end {
+            self.end_split();
+        }
+        Ok(())
+    }
+}
+
+impl Source for FileSource {
+    fn poll(&mut self) -> Result<Polled, ConnectorError> {
+        loop {
+            if let Some(polled) = self.inbox.ready.pop_front() {
+                return Ok(polled);
+            }
+            if self.current.is_some() {
+                self.read_record()?;
+            } else if let Some(name) = self.waiting.pop_front() {
+                self.begin(&name).map_err(|error| ConnectorError::Input(cannot("read", &name, &error)))?;
+            } else {
+                match self.plan.monitor_interval {
+                    None => return Ok(Polled::Ended),
+                    Some(interval) if self.last_listing.elapsed() < interval => {}
+                    Some(_) => {
+                        self.list().map_err(|error| ConnectorError::Io(cannot("list", &self.plan.path, &error)))?
+                    }
+                }
+                return Ok(Polled::Pending);
+            }
+        }
+    }
+
+    fn splits(&self) -> &[String] {
+        &self.splits
+    }
+
+    fn is_live(&self) -> bool {
+        self.plan.monitor_interval.is_some()
+    }
+
+    fn positions(&self) -> Option<Positions> {
+        if !self.inbox.ready.is_empty() {
+            return None;
+        }
+        let waiting = self.waiting.iter().filter_map(|name| self.restored.get_key_value(name.to_str()?));
+        let begun = self.splits.iter().map(|name| (name, &FINISHED));
+        let mut positions: Positions = waiting.chain(begun).map(|(name, lines)| (name.clone(), *lines)).collect();
+        if let (Some(file), Some(name)) = (&self.current, self.splits.last()) {
+            positions.insert(name.clone(), file.lines.number.max(file.resume_after));
+        }
+        Some(positions)
+    }
+}

@@ -1,0 +1,182 @@
+//! Reads JSON records as rows, or as changes to rows.
+
+use dyetrace_trace::{Column, DataType, Row, RowKind, Timestamp, Value};
+
+use super::convert::{Converter, Object, elements};
+use super::{Envelope, Json, MetadataField};
+use crate::format::{Decoder, Item, MAX_RECORD_BYTES, Progress, excerpt, too_long};
+
+pub(crate) struct JsonDecoder {
+    json: Json,
+    columns: Vec<Column>,
+    metadata: Vec<MetadataField>,
+    /// The lines so far of a record that is spread over several, and how many of its brackets are open.
+    partial: Vec<u8>,
+    depth: i64,
+}
+
+impl Decoder for JsonDecoder {
+    fn message(&mut self, bytes: &[u8], items: &mut Vec<Item>) -> Result<(), String> {
+        let (text, before) = (String::from_utf8_lossy(bytes), items.len());
+        let text = text.trim_start_matches('\u{feff}').trim_ascii();
+        let decoded = match text.starts_with('[').then(|| elements(text)).flatten() {
+            _ if text.is_empty() => Ok(()),
+            Some(records) => records.into_iter().try_for_each(|record| self.record(record, items)),
+            None => self.record(text, items),
+        };
+        let Err(problem) = decoded else { return Ok(()) };
+        if !self.json.ignore_errors {
+            return Err(format!(
+                "{problem}; {} carries on past such rows",
+                self.json.setting("ignore-parse-errors", "true")
+            ));
+        }
+        items.truncate(before);
+        items.push(Item::Skipped(problem));
+        Ok(())
+    }
+
+    fn line(&mut self, line: &[u8], items: &mut Vec<Item>) -> Result<Progress, String> {
+        if self.partial.is_empty() {
+            let Err(problem) = self.message(line, items) else { return Ok(Progress::Complete) };
+            let skipped = match line.trim_ascii() {
+                [b'#', ..] | [b'/', b'/', ..] => Some("comments"),
+                b"[" | b"]" => Some("the brackets around the records"),
+                [b'{', .., b'}', b','] => None,
+                [b'{' | b'[', ..] if bracket_balance(line) > 0 => None,
+                _ => return Err(problem),
+            };
+            items.push(Item::Notice(match skipped {
+                Some(what) => format!("{what} are skipped; Flink needs one JSON object a line, and nothing else"),
+                None => "the records are read, but Flink needs one JSON object a line, and nothing else".into(),
+            }));
+            if skipped.is_some() {
+                return Ok(Progress::Complete);
+            }
+        }
+        self.partial.extend_from_slice(line);
+        self.depth += bracket_balance(line);
+        // A line that was cut off would otherwise swallow the records after it.
+        let whole_record = self.partial.len() > line.len() && line.starts_with(b"{") && !self.partial.starts_with(b"[");
+        if self.depth > 0 && !line.is_empty() && !whole_record {
+            return if self.partial.len() > MAX_RECORD_BYTES { Err(too_long()) } else { Ok(Progress::Continues) };
+        }
+        let record = std::mem::take(&mut self.partial);
+        self.depth = 0;
+        let record = record[..record.len() - if whole_record { line.len() } else { 0 }].trim_ascii();
+        self.message(record.strip_suffix(b",").unwrap_or(record), items).map(|()| Progress::Complete)
+    }
+}
+
+/// Brackets opened less brackets closed, outside strings.
+fn bracket_balance(line: &[u8]) -> i64 {
+    let (mut balance, mut in_string, mut bytes) = (0, false, line.iter());
+    while let Some(byte) = bytes.next() {
+        match byte {
+            b'"' => in_string = !in_string,
+            b'\\' => drop(bytes.next()),
+            b'{' | b'[' if !in_string => balance += 1,
+            b'}' | b']' if !in_string => balance -= 1,
+            _ => {}
+        }
+    }
+    balance
+}
+
+impl JsonDecoder {
+    pub(in crate::format) fn new(json: Json, columns: &[Column]) -> Self {
+        Self { metadata: json.envelope.metadata(), json, columns: columns.to_vec(), partial: Vec::new(), depth: 0 }
+    }
+
+    fn record(&self, text: &str, items: &mut Vec<Item>) -> Result<(), String> {
+        let message: Object<'_> = serde_json::from_str(text).map_err(|error| {
+            let cause = match error.classify() {
+                serde_json::error::Category::Eof => "it is cut off".into(),
+                serde_json::error::Category::Data => "it is no object".into(),
+                _ => format!("it has a syntax error at character {}", error.column()),
+            };
+            format!("{} is not a JSON record: {cause}", excerpt(text))
+        })?;
+        match self.json.envelope {
+            Envelope::None => self.emit(RowKind::Insert, &message, &message, items),
+            Envelope::Debezium if self.json.schema_included => {
+                let fix =
+                    || format!("the message has no payload; set {}", self.json.setting("schema-include", "false"));
+                self.debezium(&message.get("payload").and_then(Object::parse).ok_or_else(fix)?, items)
+            }
+            Envelope::Debezium => self.debezium(&message, items),
+            Envelope::Canal => self.canal(&message, items),
+        }
+    }
+
+    fn emit(
+        &self,
+        kind: RowKind,
+        data: &Object<'_>,
+        message: &Object<'_>,
+        items: &mut Vec<Item>,
+    ) -> Result<(), String> {
+        let row = Row::new(&Converter { json: &self.json, items }.fields(data, &self.columns)?);
+        let metadata = self.metadata.iter().filter_map(|field| Some((field.key, self.metadata_value(field, message)?)));
+        items.push(Item::Row { kind, row, metadata: metadata.collect() });
+        Ok(())
+    }
+
+    fn metadata_value(&self, field: &MetadataField, message: &Object<'_>) -> Option<Value> {
+        let (first, rest) = field.path.split_first()?;
+        let json = rest.iter().try_fold(message.get(first)?, |json, name| Object::parse(json)?.get(name))?;
+        match field.data_type {
+            DataType::TimestampLtz { .. } => Some(Value::TimestampLtz(Timestamp::from_millis(json.parse().ok()?))),
+            _ => Converter { json: &self.json, items: &mut Vec::new() }.value(json, &field.data_type, field.key).ok(),
+        }
+    }
+
+    fn debezium(&self, message: &Object<'_>, items: &mut Vec<Item>) -> Result<(), String> {
+        let changes: &[_] = match message.text("op").as_deref() {
+            Some("c" | "r") => &[(RowKind::Insert, "after")],
+            Some("u") => &[(RowKind::UpdateBefore, "before"), (RowKind::UpdateAfter, "after")],
+            Some("d") => &[(RowKind::Delete, "before")],
+            None if message.get("payload").is_some() => {
+                return Err(format!("the change is in a payload; set {}", self.json.setting("schema-include", "true")));
+            }
+            None => return Err("the message has no op, so it is no Debezium change".into()),
+            Some(other) => return Err(format!("the op {} is none of c, r, u and d", excerpt(other))),
+        };
+        changes.iter().try_for_each(|(kind, image)| match message.get(image).and_then(Object::parse) {
+            Some(data) => self.emit(*kind, &data, message, items),
+            None if *image == "after" => Err("the change has no row in after".into()),
+            None => Err("the change has no row in before; PostgreSQL sends it with REPLICA IDENTITY FULL".into()),
+        })
+    }
+
+    fn canal(&self, message: &Object<'_>, items: &mut Vec<Item>) -> Result<(), String> {
+        let included =
+            |(member, pattern): &(&str, regex::Regex)| message.text(member).is_some_and(|t| pattern.is_match(&t));
+        let kind = match message.text("type").as_deref() {
+            _ if !self.json.includes.iter().all(included) => return Ok(()),
+            Some("CREATE") => return Ok(()),
+            Some("INSERT") => RowKind::Insert,
+            Some("UPDATE") => RowKind::UpdateAfter,
+            Some("DELETE") => RowKind::Delete,
+            other => {
+                return Err(format!(
+                    "the type {} is none of INSERT, UPDATE, DELETE and CREATE",
+                    excerpt(other.unwrap_or(""))
+                ));
+            }
+        };
+        let rows = |member| message.get(member).and_then(elements).ok_or(format!("the change has no rows in {member}"));
+        let object =
+            |text: Option<_>| text.and_then(Object::parse).ok_or("a row of the change is missing or no object");
+        let mut changed = if kind == RowKind::UpdateAfter { Some(rows("old")?.into_iter()) } else { None };
+        for data in rows("data")? {
+            if let Some(changed) = &mut changed {
+                let mut before = object(Some(data))?;
+                before.overlay(object(changed.next())?);
+                self.emit(RowKind::UpdateBefore, &before, message, items)?;
+            }
+            self.emit(kind, &object(Some(data))?, message, items)?;
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,132 @@
+//! Scalars as text, as CSV and JSON share them.
+
+use base64::Engine;
+use base64::engine::general_purpose::STANDARD;
+use dyetrace_expr::calendar::{self, Civil, DAY_MS, digits};
+use dyetrace_trace::{DataType, Decimal, Timestamp, Value};
+use jiff::tz::TimeZone;
+
+/// What stands between a timestamp's date and its time.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Standard {
+    Sql,
+    Iso,
+}
+
+/// Reads text as Flink's formats do.
+#[inline]
+pub(super) fn parse(text: &str, data_type: &DataType, standard: Standard) -> Option<Value> {
+    let trimmed = text.trim_ascii();
+    Some(match data_type {
+        DataType::String | DataType::Char { .. } => Value::string(text),
+        DataType::Boolean => Value::Boolean(trimmed.eq_ignore_ascii_case("true")),
+        DataType::Tinyint => Value::Tinyint(trimmed.parse().ok()?),
+        DataType::Smallint => Value::Smallint(trimmed.parse().ok()?),
+        DataType::Int | DataType::IntervalYearMonth => Value::Int(trimmed.parse().ok()?),
+        DataType::Bigint | DataType::IntervalDayTime => Value::Bigint(trimmed.parse().ok()?),
+        DataType::Float | DataType::Double | DataType::Decimal { .. } => {
+            dyetrace_expr::parse_text(text, data_type, &TimeZone::UTC)?
+        }
+        DataType::Bytes => Value::Bytes(STANDARD.decode(trimmed).ok()?.into()),
+        DataType::Date => Value::Date(date(text)? as i32),
+        DataType::Time { .. } => Value::Time(clock(text, Standard::Sql)?.0 as i32 * 1000),
+        DataType::Timestamp { .. } => Value::Timestamp(timestamp(trimmed, standard)?),
+        DataType::TimestampLtz { .. } => Value::TimestampLtz(timestamp(trimmed.strip_suffix('Z')?, standard)?),
+        _ => return None,
+    })
+}
+
+fn date(text: &str) -> Option<i64> {
+    let (year, rest) = text.split_once('-')?;
+    let (month, day) = rest.split_once('-')?;
+    let date = Civil { year: digits(year, 4..=4)?, month: digits(month, 1..=2)?, day: digits(day, 1..=2)? };
+    date.to_days_clamped().filter(|_| date.day <= 31)
+}
+
+/// The second of the day, and the nanoseconds within it.
+fn clock(text: &str, standard: Standard) -> Option<(i64, u32)> {
+    let (clock, fraction) = text.split_at_checked(8).unwrap_or((text, ""));
+    let part = |at: usize| digits(clock.get(at..at + 2)?, 2..=2);
+    let second = match clock.as_bytes() {
+        [_, _, b':', _, _, b':', _, _] => part(6)?,
+        [_, _, b':', _, _] if standard == Standard::Iso => 0,
+        _ => return None,
+    };
+    let nanos = if fraction.is_empty() { 0 } else { calendar::fraction_nanos(fraction.strip_prefix('.')?)? };
+    Some((calendar::second_of_day(part(0)?, part(3)?, second)?, nanos))
+}
+
+fn timestamp(text: &str, standard: Standard) -> Option<Timestamp> {
+    let (day, time) = text.split_at_checked(10)?;
+    let (second, nanos) = clock(time.strip_prefix(if standard == Standard::Sql { ' ' } else { 'T' })?, standard)?;
+    Some(calendar::timestamp(date(day)? * 86_400 + second, nanos))
+}
+
+/// Reads a date or time in a spelling that Flink refuses, if it can mean only one thing.
+pub(super) fn parse_respelled(text: &str, data_type: &DataType) -> Option<Value> {
+    const DATES: [&str; 9] =
+        ["%Y-%m-%d", "%Y/%m/%d", "%Y.%m.%d", "%d.%m.%Y", "%d %b %Y", "%d-%b-%Y", "%b %d, %Y", "%d %B %Y", "%B %d, %Y"];
+    const CLOCKS: [&str; 4] = ["%H:%M:%S%.f", "%H:%M", "%I:%M:%S %p", "%I:%M %p"];
+    let text = text.trim();
+    if matches!(data_type, DataType::Time { .. }) {
+        let time = CLOCKS.iter().find_map(|clock| jiff::civil::Time::strptime(clock, text).ok())?;
+        return parse(&time.to_string(), data_type, Standard::Sql);
+    }
+    let instant = text.parse::<jiff::Timestamp>().ok();
+    let spelled = |date: &&str| {
+        let alone = jiff::civil::Date::strptime(date, text).ok().map(jiff::civil::DateTime::from);
+        let patterns = CLOCKS.iter().flat_map(|clock| [format!("{date} {clock}"), format!("{date}T{clock}")]);
+        alone.or_else(|| patterns.into_iter().find_map(|pattern| jiff::civil::DateTime::strptime(pattern, text).ok()))
+    };
+    // A year of two digits could be the day.
+    let local = || DATES.iter().filter_map(spelled).find(|local| local.year() >= 1000);
+    let iso = match data_type {
+        DataType::TimestampLtz { .. } => instant?.to_string(),
+        DataType::Timestamp { .. } if instant.is_none() => local()?.to_string(),
+        DataType::Timestamp { .. } if text.ends_with('Z') => instant?.to_string().replace('Z', ""),
+        DataType::Date => local().filter(|local| local.time() == jiff::civil::Time::MIN)?.date().to_string(),
+        _ => return None,
+    };
+    parse(&iso, data_type, Standard::Iso)
+}
+
+/// How Flink wants a value of a date or time type written.
+pub(super) fn example(data_type: &DataType, standard: Standard) -> Option<String> {
+    let time = Timestamp::from_millis(1_711_892_709_000);
+    let value = match data_type {
+        DataType::Date => Value::Date((time.millis / DAY_MS) as i32),
+        DataType::Time { .. } => Value::Time((time.millis % DAY_MS) as i32),
+        DataType::Timestamp { .. } => Value::Timestamp(time),
+        DataType::TimestampLtz { .. } => Value::TimestampLtz(time),
+        _ => return None,
+    };
+    Some(format(&value, standard))
+}
+
+pub(super) fn format(value: &Value, standard: Standard) -> String {
+    let timestamp = |time: Timestamp| {
+        let text = calendar::format_timestamp(time, calendar::significant_digits(time));
+        if standard == Standard::Iso { text.replace(' ', "T") } else { text }
+    };
+    match value {
+        Value::Bytes(bytes) => STANDARD.encode(bytes),
+        Value::Time(millis) => calendar::format_time(Timestamp::from_millis((*millis).into()), 0),
+        Value::Timestamp(time) => timestamp(*time),
+        Value::TimestampLtz(time) => timestamp(*time) + "Z",
+        other => other.to_string(),
+    }
+}
+
+/// Flink writes a decimal without its trailing zeros, and unless `plain` as Java does: 100 is `1E+2`.
+pub(super) fn format_decimal(decimal: Decimal, plain: bool) -> String {
+    let all_digits = decimal.unscaled.unsigned_abs().to_string();
+    let digits = all_digits.trim_end_matches('0');
+    let exponent = all_digits.len() as i32 - 1 - i32::from(decimal.scale);
+    let ends_in_zero = all_digits.len() - digits.len() > usize::from(decimal.scale);
+    if plain || digits.is_empty() || (!ends_in_zero && exponent >= -6) {
+        let text = decimal.to_string();
+        return if decimal.scale == 0 { text } else { text.trim_end_matches('0').trim_end_matches('.').into() };
+    }
+    let (sign, point) = (if decimal.unscaled < 0 { "-" } else { "" }, if digits.len() > 1 { "." } else { "" });
+    format!("{sign}{}{point}{}E{exponent:+}", &digits[..1], &digits[1..])
+}
