@@ -1,15 +1,20 @@
 //! Values, events, the job graph, selection rules and the sending end of the socket.
 
+mod address;
+pub mod batch;
 mod event;
+pub mod frame;
 pub mod graph;
 mod id;
 mod row;
 pub mod rules;
+pub mod sender;
 mod stream;
 mod text;
 mod types;
 mod value;
 
+pub use address::{Address, AddressError};
 pub use event::{counter, drop_reason, error_class, histogram};
 pub use id::{EventId, OperatorId, StreamId};
 pub use row::{Row, RowBuilder, RowError};

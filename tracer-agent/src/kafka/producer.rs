@@ -1,0 +1,127 @@
+//! Batches to the events topic. The key is the run's id, so a run's batches stay in order.
+
+use std::collections::VecDeque;
+use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
+use std::time::Duration;
+
+use bytes::Bytes;
+use dyetrace_trace::batch::{self, Parcel};
+use rdkafka::error::{KafkaError, RDKafkaErrorCode};
+use rdkafka::producer::{DeliveryFuture, FutureProducer, FutureRecord, Producer};
+use tokio::sync::mpsc;
+
+use super::Kafka;
+use crate::{AgentError, Metrics};
+
+/// Below librdkafka's and the broker's default limits. It is halved whenever either refuses a message as too large.
+const MESSAGE_BYTES: usize = 990_000;
+const MIN_MESSAGE_BYTES: usize = 8 << 10;
+const IN_FLIGHT: usize = 1024;
+const RETRY_PAUSE: Duration = Duration::from_secs(1);
+
+const SETTINGS: &[(&str, &str)] = &[
+    ("enable.idempotence", "true"),
+    ("compression.type", "lz4"),
+    // Our messages are batches already; and a refusal for size then concerns one message alone.
+    ("batch.num.messages", "1"),
+    ("message.timeout.ms", "60000"),
+];
+
+struct Flight {
+    parcel: Parcel,
+    /// The size of each message, and its outcome.
+    messages: VecDeque<(usize, Result<DeliveryFuture, KafkaError>)>,
+}
+
+struct Dispatcher<'a> {
+    kafka: &'a Kafka,
+    producer: FutureProducer,
+    message_bytes: usize,
+    metrics: Arc<Metrics>,
+}
+
+/// Confirms each parcel once the brokers have it, and tries for as long as that takes.
+pub async fn produce(kafka: Kafka, mut input: mpsc::Receiver<Parcel>, metrics: Arc<Metrics>) -> Result<(), AgentError> {
+    let configured = kafka.properties.get("message.max.bytes").and_then(|bytes| bytes.parse::<usize>().ok());
+    let message_bytes = configured.map_or(MESSAGE_BYTES, |bytes| bytes - bytes / 100);
+    let mut dispatcher = Dispatcher { kafka: &kafka, producer: connect(&kafka)?, message_bytes, metrics };
+    let mut flights: VecDeque<Flight> = VecDeque::new();
+    loop {
+        tokio::select! {
+            Some(parcel) = input.recv(), if flights.len() < IN_FLIGHT => flights.push_back(dispatcher.send(parcel)),
+            Some(outcome) = async { Some(flights.front_mut()?.land().await) } => {
+                let Some(flight) = flights.pop_front() else { continue };
+                match outcome {
+                    Ok(()) => flight.parcel.confirm(),
+                    Err((bytes, error)) => {
+                        dispatcher.recover(bytes, error).await?;
+                        flights.push_front(dispatcher.send(flight.parcel));
+                    }
+                }
+            }
+            else => return Ok(()),
+        }
+    }
+}
+
+pub(super) fn connect(kafka: &Kafka) -> Result<FutureProducer, AgentError> {
+    kafka.client_config(SETTINGS).create().map_err(|error| kafka.error(error))
+}
+
+impl Flight {
+    /// Safe to cancel. An error comes with the size of the message that failed.
+    async fn land(&mut self) -> Result<(), (usize, KafkaError)> {
+        while let Some((bytes, outcome)) = self.messages.front_mut() {
+            match outcome.as_mut().map_err(|error| (*bytes, error.clone()))?.await {
+                Ok(Ok(_)) => self.messages.pop_front(),
+                Ok(Err((error, _))) => return Err((*bytes, error)),
+                Err(_) => return Err((*bytes, KafkaError::Canceled)),
+            };
+        }
+        Ok(())
+    }
+}
+
+impl Dispatcher<'_> {
+    fn send(&self, parcel: Parcel) -> Flight {
+        let key = batch::run_of(&parcel.batch).unwrap_or_default().id;
+        let messages = self.fit(&parcel.batch).into_iter().map(|message| {
+            self.metrics.produced_messages.fetch_add(1, Relaxed);
+            let record = FutureRecord::to(&self.kafka.topic).key(&key).payload(&message[..]);
+            (message.len(), self.producer.send_result(record).map_err(|(error, _)| error))
+        });
+        Flight { messages: messages.collect(), parcel }
+    }
+
+    fn fit(&self, batch: &Bytes) -> Vec<Bytes> {
+        if batch.len() > self.message_bytes {
+            self.metrics.oversize_batches.fetch_add(1, Relaxed);
+        }
+        batch::split(batch.clone(), self.message_bytes).unwrap_or_else(|error| {
+            self.metrics.damaged_batches.fetch_add(1, Relaxed);
+            tracing::error!("dropped a batch that is both too large for Kafka and undecodable: {error}");
+            Vec::new()
+        })
+    }
+
+    async fn recover(&mut self, bytes: usize, error: KafkaError) -> Result<(), AgentError> {
+        use RDKafkaErrorCode::{MessageBatchTooLarge, MessageSizeTooLarge, MessageTimedOut};
+        match error.rdkafka_error_code() {
+            Some(MessageSizeTooLarge | MessageBatchTooLarge) if bytes > MIN_MESSAGE_BYTES => {
+                if bytes <= self.message_bytes {
+                    self.message_bytes = MIN_MESSAGE_BYTES.max(bytes / 2);
+                    tracing::warn!("Kafka refused {bytes} bytes; messages now hold {}", self.message_bytes);
+                }
+            }
+            Some(MessageTimedOut) => tracing::warn!("Kafka at {} does not answer; trying again", self.kafka.brokers),
+            _ if self.producer.client().fatal_error().is_some() => self.producer = connect(self.kafka)?,
+            _ if error == KafkaError::Canceled => {}
+            _ => {
+                tracing::warn!("Kafka at {} did not take a batch: {error}; trying again", self.kafka.brokers);
+                tokio::time::sleep(RETRY_PAUSE).await;
+            }
+        }
+        Ok(())
+    }
+}
