@@ -4,10 +4,12 @@ use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, anyhow};
+use dyetrace_trace::Address;
+use dyetrace_trace::sender::Collector;
 use serde::Deserialize;
 use toml::{Table, Value};
 
-const SECTIONS: [&str; 5] = ["clickhouse", "store", "kafka", "agent", "ingest"];
+const SECTIONS: [&str; 6] = ["clickhouse", "store", "kafka", "agent", "ingest", "mask"];
 
 /// Holds secrets, so it has no `Debug`.
 #[derive(Clone, Default, Deserialize)]
@@ -21,6 +23,7 @@ pub struct Config {
     pub kafka: Kafka,
     pub agent: Agent,
     pub ingest: Ingest,
+    pub mask: Mask,
 }
 
 #[derive(Clone, Default, Deserialize)]
@@ -76,7 +79,18 @@ pub struct Ingest {
     pub metrics: Option<String>,
 }
 
+#[derive(Clone, Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Mask {
+    pub key_file: Option<PathBuf>,
+}
+
 impl Config {
+    /// How to get into the agent at `address`.
+    pub fn collector(&self, address: Address) -> Collector {
+        Collector { address, token: self.agent.token.clone().unwrap_or_default(), tls_ca: self.agent.tls_ca.clone() }
+    }
+
     /// Reads `DYETRACE_CONFIG`, or else `config.toml` in the home folder if it is there.
     pub fn load() -> anyhow::Result<Self> {
         let home = home()?;

@@ -4,6 +4,12 @@ use std::error::Error;
 use std::io::{self, Write};
 use std::process::ExitCode;
 
+use dyetrace_ingest::IngestError;
+use dyetrace_runtime::JobError;
+use dyetrace_store::StoreError;
+use dyetrace_trace::sender::SendError;
+use dyetrace_tracer_agent::AgentError;
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Exit {
     Success = 0,
@@ -26,9 +32,14 @@ impl Exit {
         Coded { exit: self, error: error.into() }.into()
     }
 
-    /// Prints the error and gives its code. The outermost cause that has a code decides; with none it is bad input.
+    /// The outermost cause that has a code decides; with none it is bad input.
+    pub fn of(error: &anyhow::Error) -> Self {
+        error.chain().find_map(code_of).unwrap_or(Self::BadInput)
+    }
+
+    /// Prints the error and gives its code.
     pub fn report(error: &anyhow::Error) -> Self {
-        let exit = error.chain().find_map(code_of).unwrap_or(Self::BadInput);
+        let exit = Self::of(error);
         if exit != Self::Success {
             // With stderr closed too, the code is all that is left to say.
             let _ = writeln!(io::stderr(), "error: {}", describe(error));
@@ -48,7 +59,18 @@ fn code_of(error: &(dyn Error + 'static)) -> Option<Exit> {
     if let Some(coded) = error.downcast_ref::<Coded>() {
         return Some(coded.exit);
     }
-    if error.downcast_ref::<dyetrace_store::StoreError>().is_some_and(|error| error.is_unreachable()) {
+    if let Some(error) = error.downcast_ref::<JobError>() {
+        return Some(match error {
+            JobError::Input(_) => Exit::BadInput,
+            JobError::Unreachable(_) => Exit::Unreachable,
+            JobError::Failed { .. } => Exit::Problem,
+        });
+    }
+    if error.downcast_ref().is_some_and(StoreError::is_unreachable)
+        || error.downcast_ref().is_some_and(|error: &SendError| !matches!(error, SendError::Certificates { .. }))
+        || matches!(error.downcast_ref(), Some(AgentError::Kafka { .. }))
+        || error.is::<IngestError>()
+    {
         return Some(Exit::Unreachable);
     }
     let io_kind = match error.downcast_ref::<serde_json::Error>() {

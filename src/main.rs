@@ -7,7 +7,10 @@
 mod commands;
 mod config;
 mod exit;
+mod mask_key;
 mod options;
+mod record;
+mod service;
 mod store_config;
 mod units;
 

@@ -1,6 +1,8 @@
 //! Options that several commands share.
 
 use dyetrace_store::Reader;
+use dyetrace_trace::rules::Level;
+use dyetrace_tracer_agent::kafka::Kafka;
 
 use crate::config::Config;
 
@@ -38,4 +40,47 @@ pub struct ReadOptions {
     /// Print JSON
     #[arg(long)]
     pub json: bool,
+}
+
+/// Which Kafka carries the events.
+#[derive(clap::Args, Clone, Debug, Default)]
+pub struct KafkaOptions {
+    /// Kafka's brokers, as HOST:PORT,…
+    #[arg(long, value_name = "BROKERS")]
+    pub kafka: Option<String>,
+
+    /// The topic for events; rules go on TOPIC-rules [default: dyetrace]
+    #[arg(long)]
+    pub topic: Option<String>,
+}
+
+impl KafkaOptions {
+    /// `None` if neither these options nor the settings name brokers.
+    pub fn resolve(&self, config: &Config) -> Option<Kafka> {
+        let settings = config.kafka.clone();
+        Some(Kafka {
+            brokers: self.kafka.clone().or(settings.brokers)?,
+            topic: self.topic.clone().or(settings.topic).unwrap_or_else(|| "dyetrace".into()),
+            properties: settings.properties,
+        })
+    }
+}
+
+/// What `agent` and `ingest` both take.
+#[derive(clap::Args, Clone, Debug)]
+pub struct ServiceOptions {
+    /// Serve /metrics and /health at HOST:PORT
+    #[arg(long, value_name = "ADDRESS")]
+    pub metrics: Option<String>,
+
+    /// If Kafka or ClickHouse is not there at the start, wait for it and do not exit
+    #[arg(long)]
+    pub wait: bool,
+}
+
+/// A rule that a user may give to `run` or `watch`.
+pub fn recording_level(text: &str) -> anyhow::Result<Level> {
+    let level = text.parse()?;
+    anyhow::ensure!(level != Level::Tap, "to sample one operator, use `dyetrace tap`");
+    Ok(level)
 }

@@ -1,7 +1,10 @@
 //! One module per command, each with its `Args` and `run`.
 
+mod agent;
 mod export;
 mod import;
+mod ingest;
+mod run;
 mod runs;
 mod sql;
 mod store;
@@ -11,7 +14,9 @@ use crate::exit::Exit;
 #[derive(clap::Subcommand)]
 pub enum Command {
     // Run and record.
-
+    Run(Box<run::Args>),
+    Agent(agent::Args),
+    Ingest(ingest::Args),
     // Ask.
     Runs(runs::Args),
     Sql(sql::Args),
@@ -26,7 +31,9 @@ impl Command {
     pub fn run(self) -> anyhow::Result<Exit> {
         match self {
             // Run and record.
-
+            Self::Run(args) => run::run(*args),
+            Self::Agent(args) => agent::run(args),
+            Self::Ingest(args) => ingest::run(args),
             // Ask.
             Self::Runs(args) => runs::run(args),
             Self::Sql(args) => sql::run(args),

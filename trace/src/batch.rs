@@ -13,6 +13,8 @@ use crate::{Chunk, Event, Kind, Row, RowBuilder, Value};
 const KEPT_BYTES: usize = 256;
 /// An event's tag and length within a batch.
 const EVENT_OVERHEAD: usize = 6;
+/// The same at their shortest, and an id.
+const MIN_EVENT_BYTES: usize = 11;
 
 /// An encoded `Batch` whose sender waits to hear that it is safe. Dropping it unconfirmed has it sent again.
 pub struct Parcel {
@@ -30,6 +32,17 @@ impl Parcel {
     }
 }
 
+/// A `Batch` whose events are only counted.
+#[derive(Message)]
+struct Outline {
+    #[prost(uint32, tag = "1")]
+    version: u32,
+    #[prost(message, optional, tag = "2")]
+    run: Option<Run>,
+    #[prost(message, repeated, tag = "3")]
+    events: Vec<()>,
+}
+
 /// The start of every batch of this run. Chunks are appended to it.
 pub fn header(run: Run) -> Vec<u8> {
     Batch { version: VERSION, run: Some(run), events: Vec::new() }.encode_to_vec()
@@ -37,20 +50,41 @@ pub fn header(run: Run) -> Vec<u8> {
 
 /// The run of an encoded batch, found without decoding its events.
 pub fn run_of(batch: &[u8]) -> Option<Run> {
-    #[derive(Message)]
-    struct Header {
-        #[prost(message, optional, tag = "2")]
-        run: Option<Run>,
+    Outline::decode(batch).ok()?.run
+}
+
+#[derive(Debug, PartialEq, Eq, thiserror::Error)]
+pub enum BatchError {
+    #[error("it is not a batch of events: {0}")]
+    Damaged(#[from] prost::DecodeError),
+    #[error("it has version {0}, and this dyetrace reads version {VERSION}")]
+    Version(u32),
+    #[error("it names no run")]
+    NoRun,
+    #[error("its events are too short to have ids")]
+    Hollow,
+}
+
+/// Decodes a batch from outside this process, in memory proportional to its size.
+pub fn decode(batch: Bytes) -> Result<Batch, BatchError> {
+    let outline = Outline::decode(&batch[..])?;
+    if outline.version != VERSION {
+        Err(BatchError::Version(outline.version))
+    } else if outline.run.is_none_or(|run| run.id.is_empty()) {
+        Err(BatchError::NoRun)
+    } else if outline.events.len() * MIN_EVENT_BYTES > batch.len() {
+        Err(BatchError::Hollow)
+    } else {
+        Ok(Batch::decode(batch)?)
     }
-    Header::decode(batch).ok()?.run
 }
 
 /// Regroups an encoded batch into batches of at most `limit` bytes. An event too long for one is cut, never left out.
-pub fn split(batch: Bytes, limit: usize) -> Result<Vec<Bytes>, prost::DecodeError> {
+pub fn split(batch: Bytes, limit: usize) -> Result<Vec<Bytes>, BatchError> {
     if batch.len() <= limit {
         return Ok(vec![batch]);
     }
-    let mut batch = Batch::decode(batch)?;
+    let mut batch = decode(batch)?;
     let events = std::mem::take(&mut batch.events);
     let header = batch.encode_to_vec();
     let room = limit.saturating_sub(header.len() + EVENT_OVERHEAD);

@@ -12,9 +12,9 @@ use tokio::net::{TcpListener, UnixListener};
 use tokio::sync::{Semaphore, mpsc};
 use tokio::task::JoinSet;
 use tokio_rustls::TlsAcceptor;
+use tokio_rustls::rustls::ServerConfig;
 use tokio_rustls::rustls::pki_types::pem::PemObject;
 use tokio_rustls::rustls::pki_types::{CertificateDer, PrivateKeyDer};
-use tokio_rustls::rustls::{ServerConfig, crypto};
 use tokio_util::either::Either;
 use tokio_util::sync::CancellationToken;
 
@@ -148,7 +148,7 @@ fn acceptor(files: &TlsFiles) -> Result<TlsAcceptor, AgentError> {
     let chain = CertificateDer::pem_file_iter(&files.certificate).and_then(Iterator::collect);
     let chain = chain.map_err(unusable(&files.certificate))?;
     let key = PrivateKeyDer::from_pem_file(&files.key).map_err(unusable(&files.key))?;
-    let config = ServerConfig::builder_with_provider(Arc::new(crypto::ring::default_provider()))
+    let config = ServerConfig::builder_with_provider(dyetrace_trace::sender::cryptography())
         .with_safe_default_protocol_versions()
         .and_then(|builder| builder.with_no_client_auth().with_single_cert(chain, key));
     Ok(Arc::new(config.map_err(unusable(&files.certificate))?).into())

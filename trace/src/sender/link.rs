@@ -8,6 +8,7 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use bytes::BytesMut;
+use rustls::crypto::CryptoProvider;
 use rustls::pki_types::pem::PemObject;
 use rustls::pki_types::{CertificateDer, ServerName};
 use rustls::{ClientConfig, ClientConnection, RootCertStore, StreamOwned};
@@ -71,11 +72,19 @@ impl Link {
             match self.socket.read(&mut block) {
                 Ok(0) => return Err(io::Error::new(ErrorKind::UnexpectedEof, "the connection was closed")),
                 Ok(count) => self.received.extend_from_slice(&block[..count]),
-                Err(error) if matches!(error.kind(), ErrorKind::WouldBlock | ErrorKind::Interrupted) => return Ok(None),
+                Err(error) if matches!(error.kind(), ErrorKind::WouldBlock | ErrorKind::Interrupted) => {
+                    return Ok(None);
+                }
                 Err(error) => return Err(error),
             }
         }
     }
+}
+
+/// For both ends of a TLS connection.
+#[expect(deprecated, reason = "the other provider, AWS-LC, is a long build in C")]
+pub fn cryptography() -> Arc<CryptoProvider> {
+    Arc::new(rustls::crypto::ring::default_provider())
 }
 
 fn trust(file: &Path) -> Result<ClientConfig, Box<dyn std::error::Error>> {
@@ -86,8 +95,8 @@ fn trust(file: &Path) -> Result<ClientConfig, Box<dyn std::error::Error>> {
     if roots.is_empty() {
         return Err("it holds none".into());
     }
-    let builder = ClientConfig::builder_with_provider(Arc::new(rustls::crypto::ring::default_provider()));
-    Ok(builder.with_safe_default_protocol_versions()?.with_root_certificates(roots).with_no_client_auth())
+    let builder = ClientConfig::builder_with_provider(cryptography()).with_safe_default_protocol_versions()?;
+    Ok(builder.with_root_certificates(roots).with_no_client_auth())
 }
 
 fn connect(address: &Address, tls: Option<ClientConfig>) -> io::Result<Box<dyn Socket>> {

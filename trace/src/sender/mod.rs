@@ -13,6 +13,7 @@ use std::sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
 use self::link::Link;
+pub use self::link::cryptography;
 use self::queue::Queue;
 use crate::wire::collector_frame::Body;
 use crate::wire::{RuleSet, Run};
@@ -103,11 +104,12 @@ impl Sender {
         Ok(Self { shared, pressure, stop })
     }
 
-    /// Waits until the agent has acknowledged everything, for as long as it makes progress.
-    pub fn finish(&self) -> Result<(), SendError> {
-        drop(self.wait_until(Queue::is_empty));
+    /// Waits until the agent has acknowledged everything, for as long as it makes progress. Returns the number of
+    /// batches sent.
+    pub fn finish(&self) -> Result<u64, SendError> {
+        let batches = self.wait_until(Queue::is_empty).batches();
         match self.shared.closed.swap(true, Ordering::Relaxed) {
-            false => Ok(()),
+            false => Ok(batches),
             true => Err(SendError::Undelivered { address: self.shared.collector.address.clone() }),
         }
     }

@@ -11,7 +11,8 @@ use super::{Kafka, TIMEOUT, producer};
 use crate::{AgentError, Order, Rulebook};
 
 pub async fn publish(kafka: &Kafka, order: &Order) -> Result<(), AgentError> {
-    let (topic, key, payload) = (kafka.rules_topic(), format!("{}/{}", order.run_id, order.slot), order.encode_to_vec());
+    let (topic, key, payload) =
+        (kafka.rules_topic(), format!("{}/{}", order.run_id, order.slot), order.encode_to_vec());
     let record = FutureRecord::to(&topic).partition(0).key(&key).payload(&payload);
     producer::connect(kafka)?.send(record, TIMEOUT).await.map(drop).map_err(|(error, _)| kafka.error(error))
 }

@@ -1,0 +1,31 @@
+//! Parcels straight from an agent in the same process.
+
+use std::time::Duration;
+
+use dyetrace_trace::batch::Parcel;
+use tokio::sync::mpsc;
+use tokio::time::{Instant, timeout_at};
+
+use crate::loader::{Load, name_by_content};
+use crate::{IngestError, Loader};
+
+/// ClickHouse wants few, large inserts; `run` waits for the last one.
+const LINGER: Duration = Duration::from_millis(150);
+
+/// Confirms each parcel once it is stored. Ends when the channel has closed.
+pub async fn consume(mut parcels: mpsc::Receiver<Parcel>, loader: Loader) -> Result<(), IngestError> {
+    while let Some(first) = parcels.recv().await {
+        let deadline = Instant::now() + LINGER;
+        let (mut load, mut loaded, mut next) = (Load::default(), Vec::new(), Some(first));
+        while let Some(parcel) = next.take() {
+            loader.add(&mut load, parcel.batch.clone(), || name_by_content(&parcel.batch));
+            loaded.push(parcel);
+            if !load.is_full() {
+                next = timeout_at(deadline, parcels.recv()).await.unwrap_or_default();
+            }
+        }
+        loader.insert(load).await?;
+        loaded.into_iter().for_each(Parcel::confirm);
+    }
+    Ok(())
+}

@@ -1,0 +1,59 @@
+//! `dyetrace ingest`
+
+use std::sync::Arc;
+
+use anyhow::Context;
+use dyetrace_store::Store;
+use tokio_util::sync::CancellationToken;
+
+use crate::exit::Exit;
+use crate::options::{KafkaOptions, ServiceOptions, StoreOptions};
+use crate::service::monitor::Monitor;
+use crate::service::{self, Runtime};
+
+/// Move events from Kafka into the store
+#[derive(clap::Args)]
+#[command(after_help = "Example:\n  dyetrace ingest --kafka broker:9092 --clickhouse http://clickhouse:8123")]
+pub struct Args {
+    /// Ingestors of one group share the topic [default: dyetrace-ingest]
+    #[arg(long, value_name = "NAME")]
+    group: Option<String>,
+
+    #[command(flatten)]
+    kafka: KafkaOptions,
+
+    #[command(flatten)]
+    store: StoreOptions,
+
+    #[command(flatten)]
+    service: ServiceOptions,
+}
+
+pub fn run(args: Args) -> anyhow::Result<Exit> {
+    let runtime = Runtime::new()?;
+    let stop = service::on_interrupt(&runtime)?;
+    runtime.block_on(serve(args, stop))?;
+    Ok(Exit::Success)
+}
+
+async fn serve(args: Args, stop: CancellationToken) -> anyhow::Result<()> {
+    let mut config = args.store.config()?;
+    config.ingest.group = args.group.or(config.ingest.group);
+    let kafka = args.kafka.resolve(&config).context("name the brokers with --kafka or DYETRACE_KAFKA_BROKERS")?;
+    let metrics = Arc::<dyetrace_ingest::Metrics>::default();
+    let monitor = Monitor { ingest: Some(metrics.clone()), kafka: Some(kafka.clone()), ..Monitor::default() };
+    let opened = monitor.store.clone();
+    monitor.start(args.service.metrics.or(config.ingest.metrics.clone()).as_deref()).await?;
+
+    let connect = service::reach(args.service.wait, || async {
+        kafka.ensure_topics().await?;
+        Ok(Store::open(config.store()?).await?)
+    });
+    let Some(store) = stop.run_until_cancelled(connect).await.transpose()? else { return Ok(()) };
+    let loader = service::loader(opened.get_or_init(|| store), &config, metrics);
+    let subscriber = service::subscriber(&kafka, &config, loader)?;
+    tracing::info!("reading {} at {}", kafka.topic, kafka.brokers);
+    // A task of its own, since a commit blocks while the brokers are away and the deadline must still come.
+    let consuming = tokio::spawn(subscriber.consume(stop.clone()));
+    service::drain(async { Ok(consuming.await??) }, &stop).await
+}

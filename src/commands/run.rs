@@ -1,0 +1,175 @@
+//! `dyetrace run`
+
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, bail, ensure};
+use clap::ValueEnum;
+use dyetrace_trace::rules::Level;
+use dyetrace_trace::sender::Pressure;
+use dyetrace_trace::wire::Rule;
+use dyetrace_trace::{Address, StreamId};
+
+use crate::config::Config;
+use crate::exit::Exit;
+use crate::mask_key;
+use crate::options::{self, KafkaOptions, StoreOptions};
+use crate::record::{self, Job, Recording, Route};
+
+const MAX_NAME_BYTES: usize = 200;
+
+/// Run a Flink SQL script and record it. When this returns, the trace can be queried
+#[derive(clap::Args)]
+#[command(
+    after_help = "Examples:\n  dyetrace run hourly.sql\n  dyetrace run seats.sql --trace departures.tailnum=N114UW"
+)]
+pub struct Args {
+    #[arg(value_name = "JOB.sql")]
+    script: PathBuf,
+
+    /// What to call the run [default: the script's name]
+    #[arg(long)]
+    name: Option<String>,
+
+    #[arg(long, value_enum, default_value_t)]
+    engine: Engine,
+
+    /// What to record: all, off, N% or TABLE.FIELD=VALUE. May be repeated
+    #[arg(long, value_name = "RULE", default_value = "all", value_parser = options::recording_level)]
+    trace: Vec<Level>,
+
+    /// Record only these operators, by name or id
+    #[arg(long, value_name = "LIST", value_delimiter = ',')]
+    operators: Vec<String>,
+
+    /// Record this column, and all that is computed from it, only as a keyed hash. May be repeated
+    #[arg(long, value_name = "TABLE.FIELD", value_delimiter = ',')]
+    mask: Vec<String>,
+
+    /// The key for --mask, created if it is missing [default: DYETRACE_HOME/mask.key]
+    #[arg(long, value_name = "FILE")]
+    mask_key_file: Option<PathBuf>,
+
+    /// Subtasks per operator
+    #[arg(short, long, value_name = "N", default_value_t = 1)]
+    #[arg(value_parser = clap::value_parser!(u16).range(1..=i64::from(StreamId::MAX_SUBTASK) + 1))]
+    parallelism: u16,
+
+    /// One of Flink's options; it wins over the script's SET. May be repeated
+    #[arg(long, value_name = "KEY=VALUE", value_parser = setting)]
+    set: Vec<(String, String)>,
+
+    #[command(flatten)]
+    kafka: KafkaOptions,
+
+    /// Send events to a running agent, at HOST:PORT or unix:PATH
+    #[arg(long, value_name = "ADDRESS", conflicts_with = "kafka")]
+    agent: Option<Address>,
+
+    /// What to do when events come faster than they can be stored
+    #[arg(long, value_enum, default_value_t)]
+    on_pressure: OnPressure,
+
+    /// Run this plan in place of the one that the script would get
+    #[arg(long, value_name = "FILE")]
+    plan: Option<PathBuf>,
+
+    /// With --engine flink: 1.20.5 or 2.3.0. It overrides FLINK_HOME
+    #[arg(long, value_name = "VERSION")]
+    flink_version: Option<String>,
+
+    #[command(flatten)]
+    store: StoreOptions,
+}
+
+#[derive(Clone, Copy, Default, PartialEq, ValueEnum)]
+enum Engine {
+    /// In this process, with no JVM
+    #[default]
+    Embedded,
+}
+
+#[derive(Clone, Copy, Default, ValueEnum)]
+enum OnPressure {
+    /// Slow the job, and lose nothing
+    #[default]
+    Block,
+    /// Keep the job's pace, and count what is lost
+    Shed,
+}
+
+pub fn run(args: Args) -> anyhow::Result<Exit> {
+    let config = args.store.config()?;
+    let job = args.job(&config)?;
+    if args.engine == Engine::Embedded && job.flink_version.is_some() {
+        bail!("--flink-version needs --engine flink");
+    }
+    let route = match (args.agent, args.kafka.resolve(&config)) {
+        (Some(address), _) => Route::Agent(config.collector(address)),
+        (None, Some(kafka)) => Route::Kafka(kafka),
+        (None, None) => Route::Direct,
+    };
+    let recording = Recording::start(&config, route)?;
+    let outcome = match args.engine {
+        Engine::Embedded => record::embedded::run(&job, &recording),
+    };
+    recording.finish(outcome).map(|()| Exit::Success)
+}
+
+impl Args {
+    fn job(&self, config: &Config) -> anyhow::Result<Job> {
+        let text = read_script(&self.script).with_context(|| format!("cannot read {}", self.script.display()))?;
+        let stem = || self.script.file_stem().unwrap_or_default().to_string_lossy().into();
+        let name: String = self.name.clone().unwrap_or_else(stem);
+        ensure!((1..=MAX_NAME_BYTES).contains(&name.len()), "a run's name takes 1 to {MAX_NAME_BYTES} bytes");
+        let mask_key_file = self.mask_key_file.clone().unwrap_or_else(|| mask_key::file(config));
+        if !self.mask.is_empty() {
+            mask_key::read_or_create(&mask_key_file)?;
+        }
+        let operators: Vec<String> = self.operators.iter().map(|name| name.trim().into()).collect();
+        let rule = |level: &Level| Rule { text: level.to_string(), operators: operators.clone(), ..Rule::default() };
+        Ok(Job {
+            script: self.script.clone(),
+            text,
+            name,
+            rules: self.trace.iter().map(rule).collect(),
+            masks: self.mask.clone(),
+            mask_key_file,
+            parallelism: self.parallelism.into(),
+            settings: self.set.clone(),
+            pressure: match self.on_pressure {
+                OnPressure::Block => Pressure::Block,
+                OnPressure::Shed => Pressure::Shed,
+            },
+            plan: self.plan.clone(),
+            flink_version: self.flink_version.clone(),
+        })
+    }
+}
+
+/// UTF-8, or UTF-16 with a byte order mark, as Windows' tools save text.
+fn read_script(file: &Path) -> anyhow::Result<String> {
+    use std::io::Read;
+    const MAX_BYTES: u64 = 16 << 20;
+    let mut bytes = Vec::new();
+    std::fs::File::open(file)?.take(MAX_BYTES + 1).read_to_end(&mut bytes)?;
+    ensure!(bytes.len() as u64 <= MAX_BYTES, "a script may take {} MiB", MAX_BYTES >> 20);
+    let utf16 = |units: &[u8], decode: fn([u8; 2]) -> u16| {
+        Ok(String::from_utf16(&units.as_chunks().0.iter().copied().map(decode).collect::<Vec<_>>())?)
+    };
+    match &bytes[..] {
+        [0xff, 0xfe, units @ ..] => utf16(units, u16::from_le_bytes),
+        [0xfe, 0xff, units @ ..] => utf16(units, u16::from_be_bytes),
+        _ => match str::from_utf8(&bytes) {
+            Ok(text) => Ok(text.trim_start_matches('\u{feff}').into()),
+            Err(error) => {
+                let line = bytes[..error.valid_up_to()].split(|&byte| byte == b'\n').count();
+                bail!("line {line} is not UTF-8")
+            }
+        },
+    }
+}
+
+fn setting(text: &str) -> Result<(String, String), &'static str> {
+    let (key, value) = text.split_once('=').filter(|(key, _)| !key.trim().is_empty()).ok_or("write KEY=VALUE")?;
+    Ok((key.trim().into(), value.trim().into()))
+}

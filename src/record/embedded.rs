@@ -1,0 +1,97 @@
+//! A script on the embedded engine.
+
+use std::io::{self, Write};
+use std::path::Path;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, Mutex};
+
+use anyhow::{Context, ensure};
+use dyetrace_runtime::sql::{self, CompileOptions, Statement};
+use dyetrace_runtime::{Masking, RunOptions};
+use dyetrace_trace::graph::{GRAPH_VERSION, Graph};
+use dyetrace_trace::sender::{Pressure, Sender};
+use dyetrace_trace::wire::Run;
+
+use super::{Job, Recording};
+use crate::mask_key;
+
+impl Recording {
+    /// Runs one graph as a new run, and returns that run's id. `options.stop` is replaced by the recording's flag.
+    pub fn embedded(&self, graph: &Graph, name: &str, options: RunOptions, on: Pressure) -> anyhow::Result<String> {
+        let id = format!("{:032x}", rand::random::<u128>());
+        let run = Run { id: id.clone(), name: name.into(), engine: "embedded".into() };
+        let sender = Arc::new(Sender::connect(self.collector()?, run, on, self.stop_flag())?);
+        let options = RunOptions { stop: self.stop_flag(), ..options };
+        let outcome = dyetrace_runtime::run(graph, options, Some(sender.clone()));
+        if sender.finish()? > 0 {
+            self.expect(&id);
+        }
+        Ok(outcome.map(|()| id)?)
+    }
+}
+
+/// Each job of the script is a run. The second is called `NAME-2`, and so on.
+pub fn run(job: &Job, recording: &Recording) -> anyhow::Result<()> {
+    let statements = match &job.plan {
+        Some(file) => vec![Statement::Job(read_plan(file).with_context(|| format!("bad plan {}", file.display()))?)],
+        None => compile(job)?,
+    };
+    let key = (!job.masks.is_empty()).then(|| mask_key::read_or_create(&job.mask_key_file)).transpose()?;
+    let stop = recording.stop_flag();
+    let options = RunOptions {
+        rules: job.rules.clone(),
+        masking: key.map(|key| Masking { columns: job.masks.clone(), key }),
+        parallelism: job.parallelism,
+        stdout: Arc::new(Mutex::new(StopOnClosedPipe(stop.clone()))),
+        ..RunOptions::default()
+    };
+    let mut jobs = 0;
+    for statement in statements.iter().take_while(|_| !stop.load(Ordering::Relaxed)) {
+        match statement {
+            Statement::Explain(text) => writeln!(io::stdout(), "{}", text.trim_end())?,
+            Statement::Job(graph) => {
+                jobs += 1;
+                let name = if jobs == 1 { job.name.clone() } else { format!("{}-{jobs}", job.name) };
+                recording.embedded(graph, &name, options.clone(), job.pressure)?;
+            }
+        }
+    }
+    Ok(())
+}
+
+fn compile(job: &Job) -> anyhow::Result<Vec<Statement>> {
+    let script = job.script.display();
+    let options = CompileOptions { script: job.script.clone(), settings: job.settings.clone() };
+    let statements = sql::compile(&job.text, &options).with_context(|| script.to_string())?;
+    ensure!(!statements.is_empty(), "{script} has nothing to run: it needs an INSERT or a query");
+    Ok(statements)
+}
+
+fn read_plan(file: &Path) -> anyhow::Result<Graph> {
+    let graph: Graph = serde_json::from_slice(&std::fs::read(file)?)?;
+    ensure!(graph.version == GRAPH_VERSION, "it has version {}, not {GRAPH_VERSION}", graph.version);
+    Ok(graph)
+}
+
+/// Standard output. `dyetrace run JOB.sql | head` ends the job as Ctrl-C would, not as a failure.
+struct StopOnClosedPipe(Arc<AtomicBool>);
+
+impl StopOnClosedPipe {
+    fn check(&self, outcome: io::Result<()>) -> io::Result<()> {
+        match outcome {
+            Err(error) if error.kind() == io::ErrorKind::BrokenPipe => self.0.store(true, Ordering::Relaxed),
+            outcome => outcome?,
+        }
+        Ok(())
+    }
+}
+
+impl Write for StopOnClosedPipe {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        self.check(io::stdout().write_all(bytes)).map(|()| bytes.len())
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        self.check(io::stdout().flush())
+    }
+}
