@@ -2,14 +2,17 @@
 
 mod changelog;
 mod home;
+mod kafka;
+mod net;
 mod process;
 
-use std::net::{Ipv4Addr, TcpListener};
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
 pub use changelog::{fold, fold_by_key};
 pub use home::Home;
+pub use kafka::Kafka;
+pub use net::{Certificates, free_port};
 pub use process::{Outcome, Process, signal};
 
 /// Only a hang reaches it, also on a loaded machine.
@@ -36,11 +39,6 @@ pub fn wait_for<T>(what: &str, mut probe: impl FnMut() -> Option<T>) -> T {
         assert!(start.elapsed() < PATIENCE, "gave up waiting for {what}");
         std::thread::sleep((start.elapsed() / 10).clamp(Duration::from_millis(2), Duration::from_millis(200)));
     }
-}
-
-/// A port on loopback where nothing listens.
-pub fn free_port() -> u16 {
-    TcpListener::bind((Ipv4Addr::LOCALHOST, 0)).and_then(|listener| listener.local_addr()).expect("a free port").port()
 }
 
 /// How large to make a test: `usual`, unless `make sweep` or a developer has set this variable.

@@ -1,0 +1,224 @@
+//! A real Kafka broker, in KRaft mode on loopback.
+
+use std::fs::{self, File};
+use std::path::{Path, PathBuf};
+use std::process::{Child, Command, Stdio};
+use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::{Mutex, OnceLock};
+use std::time::{Duration, Instant};
+
+use rdkafka::consumer::{BaseConsumer, Consumer};
+use rdkafka::error::KafkaError;
+use rdkafka::producer::{BaseProducer, BaseRecord, Producer};
+use rdkafka::{ClientConfig, Message, Offset, TopicPartitionList};
+use tempfile::TempDir;
+
+use crate::net::{Certificates, free_port};
+
+const DEADLINE: Duration = Duration::from_secs(180);
+const REQUEST_TIMEOUT: Duration = Duration::from_secs(1);
+
+/// Listens in plain text, and also with TLS and SASL/PLAIN. It is killed when dropped.
+pub struct Kafka {
+    folder: TempDir,
+    port: u16,
+    secure_port: u16,
+    certificates: Certificates,
+    process: Mutex<Child>,
+}
+
+impl Kafka {
+    pub const USER: &str = "tracer";
+    pub const PASSWORD: &str = "kafka-password-7f3a";
+
+    /// One broker for all tests of this binary, which should each use topics of their own.
+    pub fn shared() -> &'static Self {
+        static SHARED: OnceLock<Kafka> = OnceLock::new();
+        extern "C" fn clean_up() {
+            if let Some(kafka) = SHARED.get() {
+                kafka.kill();
+                let _ = fs::remove_dir_all(kafka.folder.path());
+            }
+        }
+        SHARED.get_or_init(|| {
+            // SAFETY: the handler takes no arguments and touches only a static.
+            unsafe { libc::atexit(clean_up) };
+            Self::start()
+        })
+    }
+
+    /// A broker for a test that will disturb it.
+    pub fn start() -> Self {
+        let folder = tempfile::tempdir().unwrap();
+        let (port, secure_port) = (free_port(), free_port());
+        let certificates = Certificates::new(folder.path());
+        configure(folder.path(), [port, secure_port, free_port()], &certificates);
+        let process = Mutex::new(launch(folder.path()));
+        let kafka = Self { folder, port, secure_port, certificates, process };
+        kafka.wait_until_up();
+        kafka
+    }
+
+    pub fn brokers(&self) -> String {
+        format!("127.0.0.1:{}", self.port)
+    }
+
+    /// Needs `USER` and `PASSWORD`, and trust in `ca_file`.
+    pub fn secure_brokers(&self) -> String {
+        format!("localhost:{}", self.secure_port)
+    }
+
+    pub fn ca_file(&self) -> &Path {
+        &self.certificates.authority
+    }
+
+    pub fn pid(&self) -> u32 {
+        self.process.lock().unwrap().id()
+    }
+
+    /// As `kill -9` does.
+    pub fn kill(&self) {
+        let mut process = self.process.lock().unwrap();
+        let _ = (process.kill(), process.wait());
+    }
+
+    /// Kills the broker and starts it again on the same data and ports.
+    pub fn restart(&self) {
+        self.kill();
+        *self.process.lock().unwrap() = launch(self.folder.path());
+        self.wait_until_up();
+    }
+
+    /// A name that no other test of this process has.
+    pub fn unique_topic(&self) -> String {
+        static NEXT: AtomicUsize = AtomicUsize::new(0);
+        format!("topic-{}", NEXT.fetch_add(1, Ordering::Relaxed))
+    }
+
+    /// `settings` are the topic's own, such as `max.message.bytes`.
+    pub fn create_topic(&self, topic: &str, partitions: i32, settings: &[(&str, &str)]) {
+        use rdkafka::admin::{AdminClient, AdminOptions, NewTopic, TopicReplication};
+        let admin: AdminClient<_> = self.client().create().unwrap();
+        let new = NewTopic { config: settings.into(), ..NewTopic::new(topic, partitions, TopicReplication::Fixed(1)) };
+        let options = AdminOptions::new().request_timeout(Some(DEADLINE)).operation_timeout(Some(DEADLINE));
+        let runtime = tokio::runtime::Builder::new_current_thread().build().unwrap();
+        runtime.block_on(admin.create_topics([&new], &options)).unwrap().remove(0).unwrap();
+    }
+
+    /// Returns when the broker has the messages.
+    pub fn produce(&self, topic: &str, partition: i32, values: impl IntoIterator<Item = impl AsRef<[u8]>>) {
+        let producer: BaseProducer = self.client().set("enable.idempotence", "true").create().unwrap();
+        for value in values {
+            let record = BaseRecord::<(), _>::to(topic).partition(partition).payload(value.as_ref());
+            producer.send(record).map_err(|(error, _)| error).unwrap();
+        }
+        producer.flush(DEADLINE).unwrap();
+    }
+
+    /// The values that a topic holds now, partition by partition.
+    pub fn read(&self, topic: &str) -> Vec<Vec<u8>> {
+        let mut config = self.client();
+        config.set("group.id", "harness").set("enable.auto.commit", "false").set("enable.partition.eof", "true");
+        let consumer: BaseConsumer = config.create().unwrap();
+        let mut assignment = TopicPartitionList::new();
+        for partition in consumer.fetch_metadata(Some(topic), DEADLINE).unwrap().topics()[0].partitions() {
+            assignment.add_partition_offset(topic, partition.id(), Offset::Beginning).unwrap();
+        }
+        consumer.assign(&assignment).unwrap();
+        let mut partitions = vec![(false, Vec::new()); assignment.count()];
+        while partitions.iter().any(|(ended, _)| !ended) {
+            match consumer.poll(DEADLINE).expect("the topic was not read in time") {
+                Ok(message) => partitions[message.partition() as usize].1.push(message.payload().unwrap_or(&[]).into()),
+                Err(KafkaError::PartitionEOF(partition)) => partitions[partition as usize].0 = true,
+                Err(error) => panic!("cannot read {topic}: {error}"),
+            }
+        }
+        partitions.into_iter().flat_map(|(_, values)| values).collect()
+    }
+
+    fn client(&self) -> ClientConfig {
+        let mut config = ClientConfig::new();
+        config.set("bootstrap.servers", self.brokers()).set("reconnect.backoff.max.ms", "200");
+        config
+    }
+
+    fn wait_until_up(&self) {
+        let client: BaseConsumer = self.client().create().unwrap();
+        let started = Instant::now();
+        while !client.fetch_metadata(None, REQUEST_TIMEOUT).is_ok_and(|metadata| !metadata.brokers().is_empty()) {
+            let exited = self.process.lock().unwrap().try_wait().unwrap().is_some();
+            if exited || started.elapsed() > DEADLINE {
+                panic!("Kafka did not start:\n{}", fs::read_to_string(self.folder.path().join("log")).unwrap());
+            }
+            std::thread::sleep(Duration::from_millis(100));
+        }
+    }
+}
+
+impl Drop for Kafka {
+    fn drop(&mut self) {
+        self.kill();
+    }
+}
+
+fn configure(folder: &Path, [plain, secure, controller]: [u16; 3], certificates: &Certificates) {
+    let (data, keystore) = (folder.join("data"), folder.join("keystore.pem"));
+    fs::create_dir(&data).unwrap();
+    // All that formatting the storage must leave behind, without the cost of another JVM.
+    fs::write(data.join("meta.properties"), "version=1\nnode.id=1\ncluster.id=ZHlldHJhY2UtdGVzdHMtMQ\n").unwrap();
+    let pem = [&certificates.key, &certificates.certificate].map(|file| fs::read_to_string(file).unwrap());
+    fs::write(&keystore, pem.concat()).unwrap();
+    let (user, password, data, keystore) = (Kafka::USER, Kafka::PASSWORD, data.display(), keystore.display());
+    let settings = format!(
+        "process.roles=broker,controller
+         node.id=1
+         log.dirs={data}
+         listeners=PLAINTEXT://127.0.0.1:{plain},SASL_SSL://127.0.0.1:{secure},CONTROLLER://127.0.0.1:{controller}
+         advertised.listeners=PLAINTEXT://127.0.0.1:{plain},SASL_SSL://localhost:{secure}
+         listener.security.protocol.map=PLAINTEXT:PLAINTEXT,SASL_SSL:SASL_SSL,CONTROLLER:PLAINTEXT
+         controller.listener.names=CONTROLLER
+         controller.quorum.voters=1@127.0.0.1:{controller}
+         ssl.keystore.type=PEM
+         ssl.keystore.location={keystore}
+         sasl.enabled.mechanisms=PLAIN
+         listener.name.sasl_ssl.plain.sasl.jaas.config=org.apache.kafka.common.security.plain.PlainLoginModule \
+            required user_{user}=\"{password}\";
+         offsets.topic.replication.factor=1
+         offsets.topic.num.partitions=1
+         transaction.state.log.replication.factor=1
+         transaction.state.log.min.isr=1
+         transaction.state.log.num.partitions=1
+         group.initial.rebalance.delay.ms=0
+         group.min.session.timeout.ms=1000
+         broker.heartbeat.interval.ms=500
+         broker.session.timeout.ms=3000
+         log.cleaner.dedupe.buffer.size=2097152
+         num.network.threads=1
+         num.io.threads=2"
+    );
+    fs::write(folder.join("server.properties"), settings).unwrap();
+}
+
+fn launch(folder: &Path) -> Child {
+    let log = File::options().create(true).append(true).open(folder.join("log")).unwrap();
+    Command::new("java")
+        .args(["-Xmx512m", "-XX:TieredStopAtLevel=1", "-XX:+UseSerialGC", "-Xshare:auto", "-XX:-UsePerfData"])
+        .args(["-Dorg.slf4j.simpleLogger.defaultLogLevel=warn", "-cp"])
+        .arg(jars().join("*"))
+        .args(["kafka.Kafka", "server.properties"])
+        .current_dir(folder)
+        .stdout(log.try_clone().unwrap())
+        .stderr(log)
+        .spawn()
+        .expect("Kafka needs Java 17 or later")
+}
+
+fn jars() -> &'static Path {
+    static JARS: OnceLock<PathBuf> = OnceLock::new();
+    JARS.get_or_init(|| {
+        let script = Path::new(env!("CARGO_MANIFEST_DIR")).join("../../scripts/fetch-kafka.sh");
+        let output = Command::new(script).stderr(Stdio::inherit()).output().unwrap();
+        assert!(output.status.success(), "cannot fetch Kafka");
+        String::from_utf8(output.stdout).unwrap().trim().into()
+    })
+}
