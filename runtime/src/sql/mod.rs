@@ -1,11 +1,27 @@
 //! A Flink SQL script to the graphs of its jobs.
+//!
+//! `syntax` parses, `session` follows the statements, `bind` resolves a query's names and types into a `plan`, and
+//! `physical` turns that into the operators that Flink would choose.
 
+mod bind;
+mod catalog;
 mod error;
+mod physical;
+mod plan;
+mod scalar;
+mod session;
+mod settings;
+mod syntax;
 
 use std::path::PathBuf;
+use std::{panic, thread};
 
 use dyetrace_trace::graph::Graph;
 pub use error::SqlError;
+pub use settings::parse_duration;
+
+/// The passes recurse over trees whose size is limited. The deepest that the limits allow fits many times over.
+const STACK_BYTES: usize = 512 << 20;
 
 #[derive(Clone, Debug, Default)]
 pub struct CompileOptions {
@@ -25,6 +41,12 @@ pub enum Statement {
 }
 
 /// Plans the whole script, so that a mistake in its last line is found before its first job runs.
-pub fn compile(_text: &str, _options: &CompileOptions) -> error::Result<Vec<Statement>> {
-    Err(SqlError::new((1, 1).into(), "no statement is supported yet"))
+pub fn compile(text: &str, options: &CompileOptions) -> Result<Vec<Statement>, SqlError> {
+    thread::scope(|scope| {
+        let planner = thread::Builder::new().name("planner".into()).stack_size(STACK_BYTES);
+        match planner.spawn_scoped(scope, || session::run(text, options)) {
+            Ok(planner) => planner.join().unwrap_or_else(|cause| panic::resume_unwind(cause)),
+            Err(cause) => error::fail(syntax::Location::empty(), format!("cannot start the planner: {cause}")),
+        }
+    })
 }

@@ -1,0 +1,104 @@
+//! Numbers a tree's operators, inputs first, and makes one of those that do the same work.
+
+use dyetrace_trace::OperatorId;
+use dyetrace_trace::graph::{Changelog, Expr, Input, JoinTiming, Operator, Spec};
+
+use super::describe::{describe, name};
+use super::keys::{is_within_join_key, upsert_keys};
+use crate::sql::error::{Result, fail};
+use crate::sql::plan::{Edge, Plan, UNION};
+use crate::sql::settings::{REUSE_SOURCES, STATE_TTL, Settings};
+
+pub struct Emitter<'a> {
+    settings: &'a Settings,
+    /// Each with the filter that Flink pushes into it, if it scans files.
+    operators: Vec<(Operator, Option<Expr>)>,
+}
+
+impl<'a> Emitter<'a> {
+    pub fn new(settings: &'a Settings) -> Self {
+        Self { settings, operators: Vec::new() }
+    }
+
+    pub fn finish(self) -> Vec<Operator> {
+        self.operators.into_iter().map(|(operator, _)| operator).collect()
+    }
+
+    /// Gives the operators whose output is `plan`'s. `reader_filter` is the filter right above it.
+    pub fn add(&mut self, plan: &Plan, reader_filter: Option<&Expr>) -> Result<Vec<OperatorId>> {
+        let filter = if let Spec::Calc { filter, .. } = &plan.spec { filter.as_ref() } else { None };
+        let mut inputs = Vec::new();
+        for edge in &plan.inputs {
+            let ttl_ms = edge.ttl_ms.or(self.settings.millis(STATE_TTL)).filter(|ttl| *ttl > 0 && expires(&plan.spec));
+            inputs.push(Input { from: self.add(&edge.plan, filter)?, key: edge.key.clone(), ttl_ms });
+        }
+        let mut spec = plan.spec.clone();
+        let (mut pushed_filter, mut shared) = (None, true);
+        match &mut spec {
+            &mut UNION => return Ok(inputs.into_iter().flat_map(|input| input.from).collect()),
+            Spec::Join(join) if join.timing == JoinTiming::Regular => {
+                join.unique_keys = [0, 1].map(|side| unique_key(&plan.inputs[side]));
+            }
+            Spec::Source(source) => {
+                // Flink takes scans of one file under different filters for different scans.
+                let scans_files = source.table.options.get("connector").is_some_and(|name| name == "filesystem");
+                pushed_filter = reader_filter.filter(|_| scans_files).cloned();
+                shared = !self.settings.is(REUSE_SOURCES, "false");
+            }
+            Spec::Sink(_) => shared = false,
+            _ => {}
+        }
+        let same = self.operators.iter().find(|(known, filter)| {
+            let types_agree =
+                known.columns.iter().map(|it| &it.data_type).eq(plan.columns.iter().map(|it| &it.data_type));
+            known.inputs == inputs
+                && known.spec == spec
+                && known.changelog == plan.changelog
+                && *filter == pushed_filter
+                && types_agree
+        });
+        if let Some((known, _)) = same.filter(|_| shared) {
+            return Ok(vec![known.id]);
+        }
+        if self.operators.len() == usize::from(OperatorId::MAX.0) {
+            return fail(plan.at, format!("this job needs more than {} operators", OperatorId::MAX));
+        }
+        let id = OperatorId(self.operators.len() as u16 + 1);
+        let upsert_key = match &spec {
+            Spec::Sink(sink) => sink.table.primary_key.clone().or_else(|| shortest_key(plan.input())),
+            _ => shortest_key(plan),
+        };
+        let operator = Operator {
+            id,
+            name: name(&spec, id),
+            description: describe(plan),
+            inputs,
+            columns: plan.columns.clone(),
+            changelog: plan.changelog,
+            upsert_key: upsert_key.filter(|_| plan.changelog != Changelog::Append),
+            parallelism: 0,
+            spec,
+        };
+        self.operators.push((operator, pushed_filter));
+        Ok(vec![id])
+    }
+}
+
+/// Whether only a TTL bounds the operator's state. The others clear theirs as time passes.
+fn expires(spec: &Spec) -> bool {
+    match spec {
+        Spec::GroupAggregate(_) | Spec::Normalize | Spec::Materialize => true,
+        Spec::Join(join) => join.timing == JoinTiming::Regular,
+        Spec::Rank(rank) => rank.window.is_none(),
+        Spec::OverAggregate(over) => !over.range || over.preceding.is_none(),
+        _ => false,
+    }
+}
+
+fn shortest_key(plan: &Plan) -> Option<Vec<usize>> {
+    upsert_keys(plan).into_iter().next().map(Vec::from_iter)
+}
+
+fn unique_key(edge: &Edge) -> Option<Vec<usize>> {
+    upsert_keys(&edge.plan).into_iter().min_by_key(|key| !is_within_join_key(key, edge)).map(Vec::from_iter)
+}

@@ -1,0 +1,181 @@
+//! Drops the columns that nothing reads before they reach state. Sources keep whole rows, for the trace.
+
+use std::collections::BTreeSet;
+
+use dyetrace_trace::graph::{AggregateCall, Expr, JoinTiming, JoinType, Spec, Window, WindowTime};
+
+use crate::sql::plan::{Plan, UNION};
+use crate::sql::scalar::all_columns;
+
+pub fn prune_sink(sink: Plan) -> Plan {
+    sink.map_inputs(|_, input| {
+        let all = Vec::from_iter(0..input.width());
+        prune(input, &all)
+    })
+}
+
+/// Gives a plan with just the `needed` columns, which ascend.
+fn prune(mut plan: Plan, needed: &[usize]) -> Plan {
+    match &plan.spec {
+        Spec::Source(_) | Spec::Values { .. } => return plan.select(needed.iter().copied()),
+        // The source assigns the watermarks; the node only marked the time attribute.
+        Spec::Watermark(_) if assigns_watermarks(plan.input()) => return prune(plan.into_input(), needed),
+        // Left whole, it can serve every use of its table.
+        Spec::Watermark(_) => return plan.select(needed.iter().copied()),
+        &UNION => {
+            plan.columns = needed.iter().map(|&index| plan.columns[index].clone()).collect();
+            return plan.map_inputs(|_, input| prune(input, needed));
+        }
+        _ => {}
+    }
+    let passed = passed_through(&plan);
+    let added = drop_unused(&mut plan, passed, needed);
+
+    // All inputs' columns are numbered in one run, as in a join's condition.
+    let starts = [0, plan.input().width(), usize::MAX];
+    let mut read: BTreeSet<usize> = needed.iter().copied().filter(|index| *index < passed).collect();
+    visit_sides(&mut plan, &mut |side, index| _ = read.insert(starts[side] + *index));
+    for side in 0..plan.inputs.len() {
+        if read.range(starts[side]..starts[side + 1]).next().is_none() {
+            read.insert(starts[side]);
+        }
+    }
+    let read = Vec::from_iter(read);
+    let left_width = read.partition_point(|index| *index < starts[1]);
+    let mut plan = plan.map_inputs(|side, input| {
+        let own = if side == 0 { &read[..left_width] } else { &read[left_width..] };
+        prune(input, &Vec::from_iter(own.iter().map(|index| index - starts[side])))
+    });
+    visit_sides(&mut plan, &mut |side, index| {
+        *index = read.partition_point(|known| *known < starts[side] + *index) - side * left_width;
+    });
+
+    let outputs: Vec<_> = read.iter().copied().filter(|index| *index < passed).chain(added).collect();
+    plan.columns = outputs.iter().map(|&index| plan.columns[index].clone()).collect();
+    let plan = plan.select(needed.iter().map(|index| outputs.partition_point(|known| known < index)));
+    tidy(plan)
+}
+
+fn assigns_watermarks(plan: &Plan) -> bool {
+    match &plan.spec {
+        Spec::Source(source) => source.watermark.is_some(),
+        _ => assigns_watermarks(plan.input()),
+    }
+}
+
+/// How many of the first columns are the inputs' own.
+fn passed_through(plan: &Plan) -> usize {
+    match &plan.spec {
+        Spec::Calc { .. } | Spec::Expand { .. } | Spec::GroupAggregate(_) | Spec::WindowAggregate(_) => 0,
+        Spec::Join(join) if !matches!(join.join_type, JoinType::Semi | JoinType::Anti) => plan.width(),
+        _ => plan.input().width(),
+    }
+}
+
+/// Removes what the node computes for nobody, and gives the computed columns that stay.
+fn drop_unused(plan: &mut Plan, passed: usize, needed: &[usize]) -> Vec<usize> {
+    fn retain<T>(items: &mut Vec<T>, first: usize, kept: &[usize]) {
+        let mut positions = first..;
+        items.retain(|_| positions.next().is_some_and(|position| kept.contains(&position)));
+    }
+    let mut kept = Vec::from_iter(passed..plan.width());
+    let key_width = plan.inputs[0].key.as_ref().map_or(0, Vec::len);
+    let mut keep_calls = |calls: &mut Vec<AggregateCall>, first: usize| {
+        let own = first..first + calls.len();
+        kept.retain(|index| !own.contains(index) || needed.contains(index));
+        retain(calls, first, &kept);
+    };
+    match &mut plan.spec {
+        Spec::GroupAggregate(aggregate) => keep_calls(&mut aggregate.calls, key_width),
+        Spec::WindowAggregate(aggregate) => keep_calls(&mut aggregate.calls, key_width),
+        Spec::OverAggregate(over) if needed.iter().any(|index| *index >= passed) => keep_calls(&mut over.calls, passed),
+        Spec::Calc { projection, .. } => {
+            kept = needed.to_vec();
+            retain(projection, 0, needed);
+        }
+        Spec::Expand { projections } => {
+            kept = needed.to_vec();
+            projections.iter_mut().for_each(|projection| retain(projection, 0, needed));
+        }
+        Spec::Rank(rank) if !needed.contains(&passed) => {
+            rank.outputs_rank = false;
+            kept.clear();
+        }
+        _ => {}
+    }
+    kept
+}
+
+/// Merges a projection with the one below, and removes one that only renames.
+fn tidy(plan: Plan) -> Plan {
+    let Spec::Calc { filter, projection } = plan.spec.clone() else { return plan };
+    let columns = plan.columns.clone();
+    let plan = plan.into_input().calc(filter, projection, columns);
+    if !matches!(&plan.spec, Spec::Calc { filter: None, projection } if *projection == all_columns(&plan.input().columns))
+    {
+        return plan;
+    }
+    let (columns, mut input) = (plan.columns.clone(), plan.into_input());
+    if matches!(input.spec, Spec::GroupAggregate(_) | Spec::WindowAggregate(_)) {
+        input.columns = columns;
+    }
+    input
+}
+
+/// Visits each column that the node itself reads, with the side that it is of. A join's condition is numbered across
+/// both, and so counts as the left's.
+fn visit_sides(plan: &mut Plan, visit: &mut impl FnMut(usize, &mut usize)) {
+    let mut pairs: Vec<&mut [usize; 2]> = Vec::new();
+    let mut columns: Vec<&mut usize> = Vec::new();
+    match &mut plan.spec {
+        Spec::Calc { filter, projection } => {
+            filter.iter_mut().chain(projection).for_each(|it| in_expr(it, &mut columns))
+        }
+        Spec::Unnest { collection, .. } => in_expr(collection, &mut columns),
+        Spec::Expand { projections } => projections.iter_mut().flatten().for_each(|it| in_expr(it, &mut columns)),
+        Spec::WindowAssign { window } => columns.extend(in_window(window)),
+        Spec::GroupAggregate(aggregate) => columns.extend(in_calls(&mut aggregate.calls)),
+        Spec::WindowAggregate(it) => columns.extend(in_calls(&mut it.calls).chain(in_window(&mut it.window))),
+        Spec::OverAggregate(over) => columns.extend(in_calls(&mut over.calls).chain(&mut over.time_column)),
+        Spec::Sort { order } => columns.extend(order.iter_mut().map(|key| &mut key.column)),
+        Spec::Rank(rank) => {
+            columns.extend(rank.order.iter_mut().map(|key| &mut key.column));
+            columns.extend(rank.window.as_mut().and_then(in_window));
+        }
+        Spec::Join(join) => {
+            join.condition.iter_mut().for_each(|condition| in_expr(condition, &mut columns));
+            match &mut join.timing {
+                JoinTiming::Interval { time_columns, .. } | JoinTiming::Temporal { time_columns } => {
+                    pairs.extend(time_columns)
+                }
+                JoinTiming::Window { end_columns } => pairs.push(end_columns),
+                JoinTiming::Regular => {}
+            }
+        }
+        _ => {}
+    }
+    columns.into_iter().for_each(|index| visit(0, index));
+    pairs.into_iter().flat_map(|pair| pair.iter_mut().enumerate()).for_each(|(side, index)| visit(side, index));
+    for (side, edge) in plan.inputs.iter_mut().enumerate() {
+        edge.key.iter_mut().flatten().for_each(|index| visit(side, index));
+    }
+}
+
+fn in_expr<'a>(expr: &'a mut Expr, columns: &mut Vec<&'a mut usize>) {
+    match expr {
+        Expr::Column { index, .. } => columns.push(index),
+        Expr::Call { args, .. } => args.iter_mut().for_each(|arg| in_expr(arg, columns)),
+        Expr::Literal { .. } => {}
+    }
+}
+
+fn in_calls(calls: &mut [AggregateCall]) -> impl Iterator<Item = &mut usize> {
+    calls.iter_mut().flat_map(|call| call.args.iter_mut().chain(&mut call.filter))
+}
+
+fn in_window(window: &mut Window) -> Option<&mut usize> {
+    match &mut window.time {
+        WindowTime::Event { column } | WindowTime::Attached { end_column: column } => Some(column),
+        WindowTime::Processing | WindowTime::Recorded => None,
+    }
+}

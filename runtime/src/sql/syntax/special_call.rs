@@ -1,0 +1,148 @@
+//! The arguments of functions that SQL writes with keywords, in the order that `dyetrace_expr` takes them.
+
+use dyetrace_expr::keyword;
+use dyetrace_trace::DataType;
+use sqlparser::tokenizer::Token;
+
+use super::cursor::Cursor;
+use super::{Expr, ExprKind, Location};
+use crate::sql::error::Result;
+use crate::sql::scalar::{integer, literal, null};
+
+impl Cursor {
+    /// What stands between the brackets of a call.
+    pub fn arguments(&mut self, function: &str) -> Result<Vec<Expr>> {
+        match function {
+            "COUNT" if self.accept_token(&Token::Mul) => Ok(Vec::new()),
+            "JSON_OBJECT" | "JSON_ARRAY" => self.json_constructor(function == "JSON_OBJECT"),
+            _ if self.peek(0) == &Token::RParen => Ok(Vec::new()),
+            "EXTRACT" => Ok(vec![self.unit()?, self.expect("FROM").and_then(|()| self.expr())?]),
+            "TIMESTAMPADD" | "TIMESTAMPDIFF" => {
+                let unit = self.unit()?;
+                self.expect_token(&Token::Comma)?;
+                Ok([vec![unit], self.exprs()?].concat())
+            }
+            "FLOOR" | "CEIL" | "CEILING" => {
+                Ok([Some(self.expr()?), self.clause("TO", Self::unit)?].into_iter().flatten().collect())
+            }
+            "POSITION" => self.separated_by(&["IN", "FROM"]),
+            "SUBSTRING" => self.separated_by(&["FROM", "FOR"]),
+            "OVERLAY" => self.separated_by(&["PLACING", "FROM", "FOR"]),
+            "TRIM" => self.trim(),
+            "JSON_VALUE" => self.json_value(),
+            "JSON_QUERY" => self.json_query(),
+            "JSON_EXISTS" => {
+                let mut args = self.exprs()?;
+                let on_error = self.clause_ending(&["TRUE", "FALSE", "UNKNOWN", "ERROR"], "ON ERROR")?;
+                args.push(self.keyword(on_error.unwrap_or("FALSE")));
+                Ok(args)
+            }
+            _ => self.exprs(),
+        }
+    }
+
+    pub fn cast(&mut self, safe: bool, at: Location) -> Result<Expr> {
+        let value = Box::new(self.expr()?);
+        self.expect("AS")?;
+        let cast = |to| Expr { kind: ExprKind::Cast { value, to, safe }, at };
+        if self.peek(1) == &Token::LParen && self.accept("VARCHAR") {
+            // Our STRING has no length, so the cut that Flink's cast makes is spelt out.
+            let length = self.parenthesized(Self::whole_number)?;
+            let [start, length] = [1, length].map(|number| Expr::literal(at, integer(number)));
+            return Ok(Expr::call(at, "SUBSTRING", vec![cast(DataType::String), start, length]));
+        }
+        Ok(cast(self.data_type()?))
+    }
+
+    fn keyword(&self, word: &str) -> Expr {
+        Expr::literal(self.at(), keyword(word))
+    }
+
+    fn unit(&mut self) -> Result<Expr> {
+        let unit = self.word()?;
+        Ok(Expr::literal(unit.at, keyword(unit.text.to_uppercase().trim_start_matches("SQL_TSI_"))))
+    }
+
+    /// Each of the keywords may stand in place of a comma.
+    fn separated_by(&mut self, keywords: &[&str]) -> Result<Vec<Expr>> {
+        let mut args = vec![self.term()?];
+        for word in keywords {
+            if !self.accept(word) && !self.accept_token(&Token::Comma) {
+                break;
+            }
+            args.push(self.term()?);
+        }
+        Ok(args)
+    }
+
+    fn trim(&mut self) -> Result<Vec<Expr>> {
+        let side = self.accept_any(&["BOTH", "LEADING", "TRAILING"]).unwrap_or("BOTH");
+        let space = Expr::literal(self.at(), literal(" ", DataType::Char { length: 1 }));
+        let first = if self.sees("FROM") { space.clone() } else { self.expr()? };
+        let side = self.keyword(side);
+        Ok(if self.accept("FROM") { vec![side, first, self.expr()?] } else { vec![side, space, first] })
+    }
+
+    /// One of `choices` and then `ending`, or neither.
+    fn clause_ending(&mut self, choices: &[&'static str], ending: &str) -> Result<Option<&'static str>> {
+        self.accept_any(choices).map(|choice| self.expect(ending).map(|()| choice)).transpose()
+    }
+
+    /// 0 for `ON EMPTY`, 1 for `ON ERROR`.
+    fn json_occasion(&mut self) -> Result<usize> {
+        Ok(usize::from(self.expect_any(&["ON EMPTY", "ON ERROR"])? == "ON ERROR"))
+    }
+
+    fn json_value(&mut self) -> Result<Vec<Expr>> {
+        let (mut args, at) = (self.exprs()?, self.at());
+        let returning = self.clause("RETURNING", Self::data_type)?.unwrap_or(DataType::String);
+        args.push(Expr::literal(at, null(returning)));
+        let no_default = || Expr::literal(at, null(DataType::Null));
+        let mut behaviours = [(); 2].map(|()| [self.keyword("NULL"), no_default()]);
+        while let Some(behaviour) = self.accept_any(&["NULL", "ERROR", "DEFAULT"]) {
+            let default = if behaviour == "DEFAULT" { self.expr()? } else { no_default() };
+            behaviours[self.json_occasion()?] = [self.keyword(behaviour), default];
+        }
+        args.extend(behaviours.into_iter().flatten());
+        Ok(args)
+    }
+
+    fn json_query(&mut self) -> Result<Vec<Expr>> {
+        let mut args = self.exprs()?;
+        let wrapper = self.accept_any(&["WITHOUT", "WITH CONDITIONAL", "WITH UNCONDITIONAL", "WITH"]);
+        if wrapper.is_some() {
+            self.expect_any(&["ARRAY WRAPPER", "WRAPPER"])?;
+        }
+        args.push(self.keyword(match wrapper {
+            None | Some("WITHOUT") => "WITHOUT",
+            Some("WITH CONDITIONAL") => "CONDITIONAL",
+            Some(_) => "UNCONDITIONAL",
+        }));
+        let mut behaviours = ["NULL"; 2];
+        while let Some(behaviour) = self.accept_any(&["NULL", "ERROR", "EMPTY ARRAY", "EMPTY OBJECT"]) {
+            behaviours[self.json_occasion()?] = behaviour;
+        }
+        args.extend(behaviours.map(|behaviour| self.keyword(behaviour)));
+        Ok(args)
+    }
+
+    fn json_constructor(&mut self, object: bool) -> Result<Vec<Expr>> {
+        let entry = |cursor: &mut Self| {
+            if !object {
+                return Ok(vec![cursor.expr()?]);
+            }
+            if !cursor.is_word(1, "VALUE") {
+                cursor.accept("KEY");
+            }
+            let key = cursor.expr()?;
+            if !cursor.accept_token(&Token::Colon) {
+                cursor.expect("VALUE")?;
+            }
+            Ok(vec![key, cursor.expr()?])
+        };
+        let entries = if self.peek(0) == &Token::RParen { Vec::new() } else { self.list(entry)? };
+        let on_null = self.clause_ending(&["NULL", "ABSENT"], "ON NULL")?;
+        let on_null = self.keyword(on_null.unwrap_or(if object { "NULL" } else { "ABSENT" }));
+        Ok([vec![on_null], entries.concat()].concat())
+    }
+}
