@@ -25,7 +25,10 @@ enum Action {
     /// Say whether the server is running, and what it holds
     #[command(after_help = "Example:\n  dyetrace store status --json")]
     Status(Status),
-    /// Start the embedded server, fetching it first if need be. Every command that needs it does this by itself
+    /// Download the embedded server now rather than on first use, and print its path
+    #[command(after_help = "Example:\n  dyetrace store fetch")]
+    Fetch,
+    /// Start the embedded server. Every command that needs it does this by itself
     #[command(after_help = "Example:\n  dyetrace store start")]
     Start,
     /// Stop the embedded server. The traces stay
@@ -88,6 +91,7 @@ struct Prune {
 pub fn run(args: Args) -> anyhow::Result<Exit> {
     match args.action {
         Action::Status(args) => status(&args)?,
+        Action::Fetch => writeln!(stdout(), "{}", embedded::library()?.display())?,
         Action::Start => {
             let config = dyetrace_store::StoreConfig { url: None, ..StoreOptions::default().config()?.store()? };
             writeln!(stdout(), "The embedded ClickHouse is running at {}.", Reader::open(config)?.address())?;

@@ -27,7 +27,7 @@ pub(crate) struct Connection {
     pub address: String,
     pub database: String,
     pub client: Client,
-    /// For users' own SQL. On the embedded server it logs in with no right but to read the trace.
+    /// For users' own SQL. On the embedded server it logs in with no grant but to read the trace.
     pub guest: Client,
 }
 
@@ -64,7 +64,7 @@ impl Connection {
         let database = decoded(url.path().trim_matches('/')).or(parameter("database")).or(config.database.clone());
         let database = database.unwrap_or_else(|| DATABASE.into());
         let address = url.origin().ascii_serialization();
-        let compression = if is_loopback(&url) { Compression::None } else { Compression::Lz4 };
+        let compression = if is_plain_loopback(&url) { Compression::None } else { Compression::Lz4 };
         let client = client.with_url(&address).with_database(&database).with_compression(compression);
         Ok(Self { address, database, guest: client.clone(), client })
     }
@@ -89,12 +89,14 @@ impl Connection {
     }
 }
 
-fn is_loopback(url: &Url) -> bool {
-    match url.host() {
-        Some(Host::Ipv4(address)) => address.is_loopback(),
-        Some(Host::Ipv6(address)) => address.is_loopback(),
-        host => host == Some(Host::Domain("localhost")),
-    }
+/// TLS on loopback is a tunnel to somewhere else.
+fn is_plain_loopback(url: &Url) -> bool {
+    url.scheme() == "http"
+        && match url.host() {
+            Some(Host::Ipv4(address)) => address.is_loopback(),
+            Some(Host::Ipv6(address)) => address.is_loopback(),
+            host => host == Some(Host::Domain("localhost")),
+        }
 }
 
 fn connector() -> HttpConnector {

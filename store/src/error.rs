@@ -13,7 +13,7 @@ pub enum StoreError {
     Unreachable { address: String, reason: String },
     #[error("the embedded ClickHouse is not available: {0}")]
     Embedded(String),
-    #[error("ClickHouse: {message}")]
+    #[error("ClickHouse: {message}{}", advice(*code))]
     Refused { code: u32, message: String },
     #[error("the query was cancelled")]
     Cancelled,
@@ -31,8 +31,10 @@ pub enum StoreError {
 /// ClickHouse's error codes.
 pub(crate) mod code {
     pub const UNKNOWN_TABLE: u32 = 60;
-    pub const SYNTAX_ERROR: u32 = 62;
     pub const UNKNOWN_DATABASE: u32 = 81;
+    pub const TIMEOUT_EXCEEDED: u32 = 159;
+    pub const MEMORY_LIMIT_EXCEEDED: u32 = 241;
+    pub const NOT_ENOUGH_SPACE: u32 = 243;
     /// Unknown user, wrong password, required password, authentication failed.
     pub const LOGIN: [u32; 4] = [192, 193, 194, 516];
     /// The data itself is at fault: it cannot be parsed or read, is incorrect, or has too large an array or string.
@@ -75,6 +77,15 @@ impl StoreError {
             }
             _ => Self::Invalid(format!("ClickHouse at {address}: {error}")),
         }
+    }
+}
+
+fn advice(code: u32) -> &'static str {
+    match code {
+        code::TIMEOUT_EXCEEDED => "; the limit is the setting `query_time` in [store]",
+        code::MEMORY_LIMIT_EXCEEDED => "; one query's limit is the setting `query_memory` in [store]",
+        code::NOT_ENOUGH_SPACE => "; its disk is full: free some space, or run `dyetrace store prune`",
+        _ => "",
     }
 }
 

@@ -9,6 +9,7 @@ mod config;
 pub mod embedded;
 mod error;
 mod filter;
+mod guard;
 mod reader;
 mod record;
 mod retention;

@@ -64,6 +64,12 @@ impl Reader {
         self.store.address()
     }
 
+    /// How many rows the server has read from its tables since it started, for anyone.
+    pub fn rows_read(&self) -> Result<u64> {
+        let sql = "SELECT sum(value) FROM system.events WHERE event = 'SelectedRows'";
+        self.wait(self.client().query(sql).fetch_one())
+    }
+
     /// All control events by id, but of STATS only each stream's last.
     pub fn control(&self, run: &RunInfo) -> Result<Vec<Event>> {
         let (run, stats) = (run.key(), Kind::Stats as i32);

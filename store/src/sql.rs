@@ -3,12 +3,11 @@
 use serde_json::Value as Json;
 
 use crate::error::code;
-use crate::{Reader, Result, RunInfo, StoreError, views};
+use crate::{Reader, Result, RunInfo, StoreError, guard, views};
 
 /// An answer is held in memory, so it may not be larger.
-const MAX_ANSWER_BYTES: usize = 1 << 30;
-/// Functions that reach beyond the trace. A read-only session is refused table functions such as `url` by the server.
-const FORBIDDEN_FUNCTIONS: [&str; 2] = ["file", "catboostevaluate"];
+const MAX_ANSWER_BYTES: usize = 256 << 20;
+const MAX_QUERY_BYTES: usize = 1 << 20;
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct SqlTable {
@@ -16,6 +15,12 @@ pub struct SqlTable {
     pub rows: Vec<Vec<Json>>,
     /// There were more rows than asked for.
     pub cut: bool,
+}
+
+#[derive(clickhouse::Row, serde::Deserialize)]
+struct Parsed {
+    table_functions: Vec<String>,
+    printed: String,
 }
 
 impl Reader {
@@ -26,51 +31,49 @@ impl Reader {
         let views = views::of(run, &operators);
         let query = query.trim().trim_end_matches(|c: char| c == ';' || c.is_whitespace());
         let (verb, rest) = query.split_once(char::is_whitespace).unwrap_or((query, ""));
-        let statement = match verb.to_ascii_uppercase().as_str() {
+        let answer = |around: fn(String) -> String, query: &str| {
+            let query = self.checked(query)?;
+            let statement = around(format!("{} SELECT * FROM ({query})", views::with(&views, &query)));
+            self.guest_query(&statement, max_rows).map_err(|error| without_views(error, &views))
+        };
+        match verb.to_ascii_uppercase().as_str() {
             "SHOW" if rest.trim().eq_ignore_ascii_case("tables") => {
                 let rows = views.iter().map(|view| vec![view.name.clone().into(), view.about.clone().into()]);
-                return Ok(SqlTable { columns: vec!["name".into(), "about".into()], rows: rows.collect(), cut: false });
+                Ok(SqlTable { columns: vec!["name".into(), "about".into()], rows: rows.collect(), cut: false })
             }
             "DESCRIBE" | "DESC" => {
-                let name = rest.trim_start().strip_prefix("TABLE ").unwrap_or(rest);
-                let (select, name) = (views::with(&views, name), name.trim());
-                let mut table = self.guest_query(&format!("DESCRIBE ({select} SELECT * FROM {name})"), max_rows)?;
+                let named = rest.trim_start().split_once(' ').filter(|(word, _)| word.eq_ignore_ascii_case("table"));
+                let select = format!("SELECT * FROM {}", named.map_or(rest, |(_, name)| name));
+                let mut table = answer(|select| format!("DESCRIBE ({select})"), &select)?;
                 table.columns.truncate(2);
                 table.rows.iter_mut().for_each(|row| row.truncate(2));
-                return Ok(table);
+                Ok(table)
             }
-            _ => format!("{} SELECT * FROM (\n{query}\n)", views::with(&views, query)),
-        };
-        self.check(query)?;
-        self.guest_query(&statement, max_rows).map_err(|error| without_views(error, &views))
+            "" => Err(StoreError::Invalid("the query is empty: try SHOW TABLES, or a SELECT".into())),
+            _ => answer(|select| select, query),
+        }
     }
 
-    /// Has the server parse the query alone, so that a syntax error's position is in the user's own text.
-    fn check(&self, query: &str) -> Result<()> {
-        const EXPLAIN: &str = "EXPLAIN AST ";
-        let refused = || StoreError::Invalid("only SELECT, SHOW TABLES and DESCRIBE can be used on a trace".into());
-        let tree = match self.guest_query(&format!("{EXPLAIN}{query}"), 0) {
-            Err(StoreError::Refused { code: code::SYNTAX_ERROR, message }) => {
-                return Err(StoreError::Invalid(syntax_error(&message, EXPLAIN.len())));
+    /// The query as the server prints it, if it may run. Parsed alone, its errors have their place in the user's text.
+    fn checked(&self, query: &str) -> Result<String> {
+        let print = "SELECT groupArray(name), formatQuerySingleLine(?) FROM system.table_functions";
+        let print = self.client().query(print).bind(query).with_setting("max_query_size", MAX_QUERY_BYTES.to_string());
+        let Parsed { table_functions, printed } = match self.wait(print.fetch_one()) {
+            Err(StoreError::Refused { message, .. }) => {
+                return Err(StoreError::Invalid(
+                    before(&message, &[" Expected one of", ": In scope ", ": while "]).into(),
+                ));
             }
-            tree => tree?,
+            answer => answer?,
         };
-        let nodes = Vec::from_iter(tree.rows.iter().filter_map(|row| row.first()?.as_str()).map(str::trim_start));
-        if !nodes.first().is_some_and(|root| root.starts_with("Select")) {
-            return Err(refused());
-        }
-        let functions = nodes.iter().filter_map(|node| node.strip_prefix("Function ")?.split(' ').next());
-        match functions.map(str::to_lowercase).find(|name| FORBIDDEN_FUNCTIONS.contains(&name.as_str())) {
-            Some(name) => Err(StoreError::Invalid(format!("{name}() is not allowed: a query reads only the trace"))),
-            None => Ok(()),
-        }
+        guard::check(&printed, &table_functions).map(|()| printed)
     }
 
     fn guest_query(&self, statement: &str, max_rows: usize) -> Result<SqlTable> {
         let query = self
             .limited(self.store.connection().guest.clone())
             .with_setting("readonly", "1")
-            .with_setting("max_query_size", (16 << 20).to_string())
+            .with_setting("max_query_size", (16 * MAX_QUERY_BYTES).to_string())
             .with_setting("output_format_json_quote_64bit_integers", "0")
             .with_setting("output_format_json_quote_denormals", "1")
             .with_setting("output_format_json_quote_decimals", "1")
@@ -93,7 +96,7 @@ impl Reader {
             Ok(text)
         })?;
         if text.len() > MAX_ANSWER_BYTES {
-            return Err(StoreError::Invalid("the answer is larger than 1 GiB: add a LIMIT".into()));
+            return Err(StoreError::Invalid("the answer is larger than 256 MiB: add a LIMIT".into()));
         }
         let unreadable = |_| StoreError::Invalid("the answer cannot be read: leave out FORMAT".into());
         let mut lines = text.split_inclusive(|&byte| byte == b'\n').take(wanted_lines);
@@ -105,23 +108,15 @@ impl Reader {
     }
 }
 
-/// Keeps the place of a syntax error, counted from the user's first character, and drops the list of all keywords.
-fn syntax_error(message: &str, prefix: usize) -> String {
-    let message = message.split(" Expected one of").next().unwrap_or(message);
-    let shifted = message.split_once("position ").and_then(|(before, after)| {
-        let (position, after) = after.split_once(' ')?;
-        Some(format!("{before}position {} {after}", position.parse::<usize>().ok()?.checked_sub(prefix)?))
-    });
-    shifted.unwrap_or_else(|| message.into())
+/// The text up to the first of these marks.
+fn before<'a>(text: &'a str, marks: &[&str]) -> &'a str {
+    &text[..marks.iter().filter_map(|mark| text.find(mark)).min().unwrap_or(text.len())]
 }
 
 /// ClickHouse quotes the whole statement, with the views' definitions, which the user never wrote.
 fn without_views(error: StoreError, views: &[views::View]) -> StoreError {
     let StoreError::Refused { code, message } = error else { return error };
-    let mut short = [" in scope ", " In scope ", ": In scope "]
-        .iter()
-        .fold(message.as_str(), |text, scope| text.split(scope).next().unwrap_or(text))
-        .to_owned();
+    let mut short = before(&message, &[" in scope ", ". In scope ", ": In scope ", ": while executing"]).to_owned();
     if code == code::UNKNOWN_TABLE {
         let names = Vec::from_iter(views.iter().map(|view| view.name.as_str()));
         short = format!("{short}; the views are {}", names.join(", "));

@@ -7,4 +7,14 @@
     <max_partition_size_to_drop>0</max_partition_size_to_drop>
     <max_table_size_to_drop>0</max_table_size_to_drop>
     <background_schedule_pool_size>8</background_schedule_pool_size>
+    <!--
+        The user `default` has no password, and in this build no grant keeps it from the function file(). So a request
+        is served only if it names another user, in the header that ClickHouse goes by before all else.
+    -->
+    <http_handlers>
+        <rule>
+            <headers><X-ClickHouse-User>regex:writer|reader</X-ClickHouse-User></headers>
+            <handler><type>dynamic_query_handler</type></handler>
+        </rule>
+    </http_handlers>
 </clickhouse>
