@@ -1,0 +1,48 @@
+# Each target first installs what it needs and the machine lacks. Downloads go to ~/.cache/dyetrace.
+
+export PATH := $(or $(CARGO_HOME),$(HOME)/.cargo)/bin:$(PATH)
+
+# Every Cargo command names the whole workspace, so that all agree on features and dependencies are built once.
+WORKSPACE := --locked --workspace
+DYETRACE := $(or $(CARGO_TARGET_DIR),target)/debug/dyetrace
+MAVEN := mvn --batch-mode --quiet --file flink-agent/pom.xml
+
+.PHONY: demo test lint sweep build install setup fetch
+.NOTPARALLEL:
+
+demo: build
+	$(DYETRACE) demo
+
+test: lint fetch
+	$(MAVEN) test
+	cargo test $(WORKSPACE) --no-fail-fast
+
+# The Java compiler runs with -Xlint:all -Werror.
+lint: setup
+	cargo fmt --all --check
+	shellcheck .ci/run scripts/*.sh
+	cargo clippy $(WORKSPACE) --all-targets -- -D warnings
+	$(MAVEN) test-compile
+
+# The tests that have a size, at their full size. This takes hours.
+sweep: fetch
+	DYETRACE_STORE_KILLS=100 DYETRACE_STORE_EVENTS=100000000 cargo test --locked --release --test store -- --show-output
+	DYETRACE_FAULTS=200 cargo test --locked --release --test pipeline faults
+
+build:
+	@scripts/setup.sh build
+	cargo build $(WORKSPACE)
+
+install:
+	@scripts/setup.sh build
+	cargo install --locked --path .
+
+setup:
+	@scripts/setup.sh test
+
+# Tests fetch what they lack by themselves, but with their output hidden and their deadlines running.
+fetch: setup
+	cargo test $(WORKSPACE) --no-run
+	@$(DYETRACE) store fetch
+	@scripts/fetch-kafka.sh >/dev/null
+	@scripts/compose.sh version

@@ -1,0 +1,88 @@
+#!/usr/bin/env bash
+# Installs what this machine lacks, and says so. `build` is enough for the demo; `test` adds what the tests need.
+# System packages come from apt-get, through sudo when not root. Elsewhere it lists what to install.
+set -euo pipefail
+cd "$(dirname "$0")/.."
+export PATH="${CARGO_HOME:-$HOME/.cargo}/bin:$PATH"
+
+purpose=${1:-test}
+missing=()
+
+say() { echo "setup: $*" >&2; }
+has() { command -v "$1" >/dev/null; }
+
+# need PACKAGE CHECK...: notes the package if the check fails.
+need() {
+    "${@:2}" >/dev/null 2>&1 || missing+=("$1")
+}
+
+has_header() { echo "#include <$1>" | cc -E -; }
+# at_least WANTED FOUND, for versions.
+at_least() { printf '%s\n' "$1" "$2" | sort --check=quiet --version-sort; }
+has_jdk() { has javac && at_least 17 "$(javac -version 2>&1 | sed -n 's/^javac //p')"; }
+has_compose() { docker compose version || has docker-compose || has micromamba || has mamba || has conda; }
+
+as_root() {
+    if [ "$(id -u)" = 0 ]; then "$@"; else sudo "$@"; fi
+}
+
+install_packages() {
+    if ! has apt-get || { [ "$(id -u)" != 0 ] && ! has sudo; }; then
+        say "please install these, which go by Debian's names here: $*"
+        exit 1
+    fi
+    say "installing with apt-get: $*"
+    # One source that is out of reach must not stop the others.
+    as_root apt-get update -qq || say "apt-get update failed in part; going on"
+    as_root env DEBIAN_FRONTEND=noninteractive apt-get install -qq --yes --no-install-recommends "$@" >/dev/null
+}
+
+system_packages() {
+    need build-essential eval 'has cc && has c++ && has make'
+    need pkg-config has pkg-config
+    need libssl-dev has_header openssl/ssl.h
+    need zlib1g-dev has_header zlib.h
+    need curl has curl
+    need ca-certificates eval '! has apt-get || test -s /etc/ssl/certs/ca-certificates.crt'
+    # npm fetches the embedded ClickHouse.
+    [ -n "${DYETRACE_LIBCHDB:-}" ] || need npm has npm
+    if [ "$purpose" = test ]; then
+        need default-jdk-headless has_jdk
+        need maven has mvn
+        need openssl has openssl
+        need procps has ps
+        need shellcheck has shellcheck
+        need docker-compose has_compose
+    fi
+    [ ${#missing[@]} = 0 ] || install_packages "${missing[@]}"
+    if [ "$purpose" = test ] && ! has_jdk; then
+        say "the tests need JDK 17 or later, and javac here is older: put a newer one first on PATH"
+        exit 1
+    fi
+}
+
+rust() {
+    local wanted
+    wanted=$(sed -n 's/^rust-version = "\(.*\)"/\1/p' Cargo.toml)
+    if ! at_least "$wanted" "$(rustc --version 2>/dev/null | cut -d' ' -f2)"; then
+        if ! has rustup; then
+            say "installing rustup in ${CARGO_HOME:-$HOME/.cargo}"
+            curl --proto '=https' --tlsv1.2 -fsS https://sh.rustup.rs |
+                sh -s -- -y --quiet --no-modify-path --default-toolchain none
+        fi
+        say "installing Rust $wanted with rustup, for this folder only"
+        rustup toolchain install "$wanted" --profile minimal --no-self-update
+        rustup override set "$wanted"
+    fi
+    if [ "$purpose" = test ] && ! { cargo fmt --version && cargo clippy --version; } >/dev/null 2>&1; then
+        say "installing rustfmt and clippy with rustup"
+        rustup component add rustfmt clippy
+    fi
+}
+
+case "$purpose" in
+build | test) ;;
+*) say "usage: scripts/setup.sh [build|test]" && exit 2 ;;
+esac
+system_packages
+rust
