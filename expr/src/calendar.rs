@@ -44,6 +44,15 @@ pub(crate) fn add_months(days: i64, months: i64) -> i64 {
     Civil { year: total.div_euclid(12), month: total.rem_euclid(12) + 1, ..date }.to_days_clamped().unwrap_or(days)
 }
 
+pub(crate) fn days_since_monday(days: i64) -> i64 {
+    (days + 3).rem_euclid(7)
+}
+
+/// From 1.
+pub(crate) fn day_of_year(days: i64) -> i64 {
+    Civil { month: 1, day: 1, ..Civil::from_days(days) }.to_days().map_or(0, |first| days - first + 1)
+}
+
 /// The wall clock in `zone` at an instant.
 pub fn to_local(instant: Timestamp, zone: &TimeZone) -> Timestamp {
     let offset = jiff::Timestamp::from_millisecond(instant.millis).map_or(Offset::UTC, |at| zone.to_offset(at));

@@ -4,11 +4,13 @@
 pub mod calendar;
 mod cast;
 mod context;
+mod date_pattern;
 mod error;
 mod eval;
 mod function;
 mod inspect;
 mod java;
+mod json_path;
 pub mod numeric;
 mod program;
 mod sql;

@@ -245,6 +245,11 @@ impl Wide {
         Some(Self { unscaled: if away { quotient + remainder.signum() } else { quotient }, scale })
     }
 
+    /// Leaves a number with no more than `digits` after its point as it is.
+    pub(crate) fn round(self, digits: i32, rounding: Rounding) -> Option<Self> {
+        self.rescale(digits.min(self.scale), rounding)
+    }
+
     /// Exact, but for a quotient, which has one digit more than `result_scale` so that it can still be rounded.
     pub(crate) fn apply(self, operation: Operation, other: Self, result_scale: i32) -> Option<Self> {
         let scale = self.scale.max(other.scale);

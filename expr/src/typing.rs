@@ -4,7 +4,7 @@ use dyetrace_trace::graph::Expr;
 use dyetrace_trace::{Column, DataType, Row, Value};
 
 use crate::cast::can_cast;
-use crate::function::{self, Function};
+use crate::function;
 use crate::numeric::{self, MAX_PRECISION, digits_of, is_integer, is_numeric};
 use crate::{Context, Evaluator, TypeError};
 
@@ -67,7 +67,8 @@ pub(crate) fn is_constant(expr: &Expr) -> bool {
 pub fn is_deterministic(expr: &Expr) -> bool {
     match expr {
         Expr::Call { function, args, .. } => {
-            function::find(function).is_some_and(Function::is_deterministic) && args.iter().all(is_deterministic)
+            function::find(function).is_some_and(|known| known.is_deterministic(args.len()))
+                && args.iter().all(is_deterministic)
         }
         _ => true,
     }

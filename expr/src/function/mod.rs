@@ -1,7 +1,14 @@
 //! The table of operators and functions. Each entry says what it takes, what it gives, and how.
 
 mod arithmetic;
+mod collection;
+mod encoding;
+mod json;
 mod logic;
+mod maths;
+mod pattern;
+mod string;
+mod time;
 mod volatile;
 
 use std::any::Any;
@@ -15,10 +22,23 @@ use dyetrace_trace::{DataType, Value};
 use crate::Context;
 use crate::error::{EvalError, Outcome};
 use crate::numeric::{self, is_integer, is_numeric};
-use crate::typing::is_text;
+use crate::typing::{is_temporal, is_text};
+
+const STRING: DataType = DataType::String;
 
 static FUNCTIONS: LazyLock<HashMap<&str, Function>> = LazyLock::new(|| {
-    let groups = [arithmetic::all(), logic::all(), volatile::all()];
+    let groups = [
+        arithmetic::all(),
+        collection::all(),
+        encoding::all(),
+        json::all(),
+        logic::all(),
+        maths::all(),
+        pattern::all(),
+        string::all(),
+        time::all(),
+        volatile::all(),
+    ];
     let functions = groups.into_iter().flatten();
     functions.flat_map(|function| function.names.split(", ").map(move |name| (name, function.clone()))).collect()
 });
@@ -46,7 +66,8 @@ pub(crate) struct Function {
     /// Whether the last parameter may be repeated.
     variadic: bool,
     returns: Returns,
-    deterministic: bool,
+    /// It is deterministic when given at least so many arguments.
+    deterministic_from: usize,
     pub body: Body,
 }
 
@@ -79,9 +100,14 @@ impl From<DataType> for Returns {
 #[derive(Clone, Copy)]
 enum Param {
     Any,
+    Array,
+    /// Bytes, or text as its bytes.
+    Binary,
     Condition,
     Integer,
+    Map,
     Number,
+    Temporal,
     Text,
 }
 
@@ -90,6 +116,10 @@ impl Param {
         *data_type == DataType::Null
             || match self {
                 Self::Any => true,
+                Self::Array => matches!(data_type, DataType::Array { .. }),
+                Self::Binary => *data_type == DataType::Bytes || is_text(data_type),
+                Self::Map => matches!(data_type, DataType::Map { .. }),
+                Self::Temporal => is_temporal(data_type),
                 Self::Condition => *data_type == DataType::Boolean,
                 Self::Integer => is_integer(data_type),
                 Self::Number => is_numeric(data_type),
@@ -106,7 +136,7 @@ impl Function {
 
     fn with_body(names: &'static str, params: &'static [Param], returns: impl Into<Returns>, body: Body) -> Self {
         let returns = returns.into();
-        Self { names, params, required: params.len(), variadic: false, returns, deterministic: true, body }
+        Self { names, params, required: params.len(), variadic: false, returns, deterministic_from: 0, body }
     }
 
     fn requires(self, required: usize) -> Self {
@@ -118,7 +148,11 @@ impl Function {
     }
 
     fn volatile(self) -> Self {
-        Self { deterministic: false, ..self }
+        Self { deterministic_from: usize::MAX, ..self }
+    }
+
+    fn volatile_when_bare(self) -> Self {
+        Self { deterministic_from: 1, ..self }
     }
 
     fn takes_nulls(mut self) -> Self {
@@ -128,8 +162,8 @@ impl Function {
         self
     }
 
-    pub fn is_deterministic(&self) -> bool {
-        self.deterministic
+    pub fn is_deterministic(&self, arguments: usize) -> bool {
+        arguments >= self.deterministic_from
     }
 
     pub fn result_type(&self, args: &mut [Expr]) -> Option<DataType> {
@@ -203,6 +237,27 @@ impl<'a> Args<'a> {
         self.get(index).as_i64().ok_or_else(|| self.mismatch())
     }
 
+    fn text_or(&self, index: usize, default: &'a str) -> Outcome<&'a str> {
+        if index < self.values.len() { self.text(index) } else { Ok(default) }
+    }
+
+    fn integer_or(&self, index: usize, default: i64) -> Outcome<i64> {
+        if index < self.values.len() { self.integer(index) } else { Ok(default) }
+    }
+
+    fn bytes(&self, index: usize) -> Outcome<&'a [u8]> {
+        if let Value::Bytes(bytes) = self.get(index) { Ok(bytes) } else { self.text(index).map(str::as_bytes) }
+    }
+
+    /// An array's elements, or a row's fields.
+    fn items(&self, index: usize) -> Outcome<&'a [Value]> {
+        if let Value::Array(items) | Value::Row(items) = self.get(index) { Ok(items) } else { Err(self.mismatch()) }
+    }
+
+    fn entries(&self, index: usize) -> Outcome<&'a [(Value, Value)]> {
+        if let Value::Map(entries) = self.get(index) { Ok(entries) } else { Err(self.mismatch()) }
+    }
+
     fn double(&self, index: usize) -> Outcome<f64> {
         numeric::to_double(self.get(index)).ok_or_else(|| self.mismatch())
     }
@@ -218,6 +273,10 @@ impl<'a> Args<'a> {
         *memo = Some((key.into(), value.clone()));
         Ok(value)
     }
+}
+
+fn string(text: impl AsRef<str>) -> Outcome {
+    Ok(Value::string(text))
 }
 
 fn first_type(args: &mut [Expr]) -> Option<DataType> {
