@@ -3,6 +3,7 @@
 mod datagen;
 mod filesystem;
 mod inbox;
+mod kafka;
 pub(crate) mod options;
 mod print;
 mod table;

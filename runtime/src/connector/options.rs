@@ -59,6 +59,12 @@ impl<'a> Options<'a> {
         self.known.borrow_mut().extend(keys.iter().map(|key| self.full(key)));
     }
 
+    /// Every option within the scope, by the rest of its key.
+    pub fn take_all(&self) -> BTreeMap<&'a str, &'a str> {
+        let keys = self.all.keys().filter_map(|key| key.strip_prefix(&self.prefix));
+        keys.filter_map(|key| Some((key, self.text(key)?))).collect()
+    }
+
     pub fn required(&self, key: &str) -> Checked<&'a str> {
         self.text(key).ok_or_else(|| self.missing(key))
     }
@@ -93,7 +99,9 @@ impl<'a> Options<'a> {
     }
 
     pub fn duration(&self, key: &str) -> Checked<Option<Duration>> {
-        self.parsed(key, "a duration such as '10 s'", parse_duration)
+        self.parsed(key, "a duration such as '10 s'", |text| {
+            crate::sql::parse_duration(text).map(Duration::from_millis)
+        })
     }
 
     /// A pattern that must match the whole of a text.
@@ -125,18 +133,4 @@ pub(crate) fn nearest<'a>(word: &str, candidates: impl Iterator<Item = &'a str>)
     };
     let scored = candidates.map(|candidate| (likeness(candidate), candidate));
     scored.filter(|(score, _)| *score >= 0.5).max_by(|a, b| a.0.total_cmp(&b.0)).map(|(_, candidate)| candidate)
-}
-
-fn parse_duration(text: &str) -> Option<Duration> {
-    let text = text.trim().to_ascii_lowercase();
-    let (number, unit) = text.split_at(text.find(|c: char| !c.is_ascii_digit()).unwrap_or(text.len()));
-    let millis: u64 = match unit.trim() {
-        "" | "ms" | "milli" | "millis" | "millisecond" | "milliseconds" => 1,
-        "s" | "sec" | "secs" | "second" | "seconds" => 1000,
-        "m" | "min" | "minute" | "minutes" => 60_000,
-        "h" | "hour" | "hours" => 3_600_000,
-        "d" | "day" | "days" => 86_400_000,
-        _ => return None,
-    };
-    Some(Duration::from_millis(millis.checked_mul(number.parse().ok()?)?))
 }

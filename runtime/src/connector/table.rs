@@ -4,7 +4,7 @@ use dyetrace_trace::graph::{Changelog, Spec, Table};
 use dyetrace_trace::{Column, DataType};
 
 use super::options::{Checked, OptionError, Options, nearest};
-use super::{ConnectorError, Sink, Site, Source, datagen, filesystem, print};
+use super::{ConnectorError, Sink, Site, Source, datagen, filesystem, kafka, print};
 use crate::format::Format;
 
 /// Which changes a sink can write.
@@ -14,6 +14,12 @@ pub enum Accepts {
     /// Changes by primary key, without `-U`.
     Upserts,
     Anything,
+}
+
+impl Accepts {
+    pub(super) fn by_format(format: &Format) -> Self {
+        if format.changelog() == Changelog::Append { Self::Appends } else { Self::Anything }
+    }
 }
 
 pub(super) trait SourcePlan {
@@ -42,8 +48,15 @@ impl<'a> Declared<'a> {
     }
 
     fn connector(&self) -> Checked<Connector> {
-        use Connector::{Blackhole, Datagen, Filesystem, Print};
-        let all = [("filesystem", Filesystem), ("datagen", Datagen), ("print", Print), ("blackhole", Blackhole)];
+        use Connector::{Blackhole, Datagen, Filesystem, Kafka, Print};
+        let all = [
+            ("filesystem", Filesystem),
+            ("kafka", Kafka { upsert: false }),
+            ("upsert-kafka", Kafka { upsert: true }),
+            ("datagen", Datagen),
+            ("print", Print),
+            ("blackhole", Blackhole),
+        ];
         self.options.choice("connector", &all)?.ok_or_else(|| self.options.missing("connector"))
     }
 
@@ -56,6 +69,9 @@ impl<'a> Declared<'a> {
             Connector::Filesystem => {
                 let format = Format::required(&self.options, "format")?;
                 [named("", filesystem::metadata()), named("", format.metadata())].concat()
+            }
+            Connector::Kafka { .. } => {
+                [named("", kafka::metadata()), named("value.", kafka::value_format(&self.options)?.metadata())].concat()
             }
             _ => Vec::new(),
         })
@@ -88,6 +104,7 @@ impl<'a> Declared<'a> {
 #[derive(Clone, Copy)]
 enum Connector {
     Filesystem,
+    Kafka { upsert: bool },
     Datagen,
     Print,
     Blackhole,
@@ -97,6 +114,7 @@ fn plan_source(table: &Table, columns: &[Column]) -> Checked<Box<dyn SourcePlan>
     let declared = Declared::new(table, columns);
     let plan: Box<dyn SourcePlan> = match declared.connector()? {
         Connector::Filesystem => Box::new(filesystem::Files::new(&declared)?),
+        Connector::Kafka { upsert } => Box::new(kafka::Kafka::source(&declared, upsert)?),
         Connector::Datagen => Box::new(datagen::Datagen::new(&declared)?),
         Connector::Print | Connector::Blackhole => {
             return Err(declared.options.error("connector", "names a sink, which cannot be read from"));
@@ -109,6 +127,7 @@ fn plan_sink(table: &Table, columns: &[Column]) -> Checked<Box<dyn SinkPlan>> {
     let declared = Declared::new(table, columns);
     let plan: Box<dyn SinkPlan> = match declared.connector()? {
         Connector::Filesystem => Box::new(filesystem::Files::new(&declared)?),
+        Connector::Kafka { upsert } => Box::new(kafka::Kafka::sink(&declared, upsert)?),
         Connector::Print => Box::new(print::Print::new(&declared.options)?),
         Connector::Blackhole => Box::new(print::Blackhole),
         Connector::Datagen => {

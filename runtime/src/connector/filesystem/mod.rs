@@ -73,7 +73,7 @@ impl SourcePlan for Files {
 
 impl SinkPlan for Files {
     fn accepts(&self) -> Accepts {
-        if self.format.changelog() == Changelog::Append { Accepts::Appends } else { Accepts::Anything }
+        Accepts::by_format(&self.format)
     }
 
     fn open(self: Box<Self>, site: &Site<'_>) -> Result<Box<dyn Sink>, ConnectorError> {
