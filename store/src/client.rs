@@ -1,10 +1,10 @@
 //! One way into one ClickHouse.
 
 use std::path::Path;
-use std::sync::Arc;
 use std::time::Duration;
 
 use clickhouse::{Client, Compression};
+use dyetrace_trace::sender::cryptography;
 use hyper_rustls::HttpsConnectorBuilder;
 use hyper_util::client::legacy::Client as HttpClient;
 use hyper_util::client::legacy::connect::HttpConnector;
@@ -138,12 +138,7 @@ fn trusting(file: &Path) -> Result<TlsBuilder, Box<dyn std::error::Error>> {
     if roots.is_empty() {
         return Err("it holds none in PEM form".into());
     }
-    let tls = rustls::ClientConfig::builder_with_provider(Arc::new(cryptography()));
+    let tls = rustls::ClientConfig::builder_with_provider(cryptography());
     let tls = tls.with_safe_default_protocol_versions()?.with_root_certificates(roots).with_no_client_auth();
     Ok(HttpsConnectorBuilder::new().with_tls_config(tls))
-}
-
-#[expect(deprecated, reason = "the other provider, AWS-LC, is a long build in C")]
-fn cryptography() -> rustls::crypto::CryptoProvider {
-    rustls::crypto::ring::default_provider()
 }

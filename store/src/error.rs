@@ -65,6 +65,8 @@ impl StoreError {
         match &error {
             ClientError::BadResponse(text) => match exception(text) {
                 Some((code, _)) if code::LOGIN.contains(&code) => unreachable("it refused the user or password".into()),
+                // The server's own words are about its thresholds and volumes.
+                Some((code @ code::NOT_ENOUGH_SPACE, _)) => Self::Refused { code, message: "its disk is full".into() },
                 Some((code, message)) => Self::Refused { code, message },
                 None => unreachable(format!("the answer was {:?}", text.chars().take(120).collect::<String>())),
             },
@@ -84,7 +86,7 @@ fn advice(code: u32) -> &'static str {
     match code {
         code::TIMEOUT_EXCEEDED => "; the limit is the setting `query_time` in [store]",
         code::MEMORY_LIMIT_EXCEEDED => "; one query's limit is the setting `query_memory` in [store]",
-        code::NOT_ENOUGH_SPACE => "; its disk is full: free some space, or run `dyetrace store prune`",
+        code::NOT_ENOUGH_SPACE => "; free some space, or run `dyetrace store prune`",
         _ => "",
     }
 }

@@ -8,7 +8,7 @@ use std::time::{Duration, SystemTime};
 use dyetrace_trace::{Kind, OperatorId};
 
 use crate::writer::{DAY_MS, millis};
-use crate::{Reader, Result, RunInfo};
+use crate::{Reader, Result, RunInfo, StoreError};
 
 const IN_DELETION_ORDER: [&str; 4] = ["span_edges", "record_events", "control_events", "run_list"];
 const DELETION_TIME: Duration = Duration::from_secs(3600);
@@ -74,6 +74,7 @@ impl Keeper {
         if let Some(day) = pruning.days.iter().max() {
             // A job that still runs needs its graph and the rest of its control events, however old.
             let stats = Kind::Stats as i32;
+            self.require_room("table = 'control_events'")?;
             self.change(&format!("ALTER TABLE control_events DELETE WHERE kind = {stats} AND day <= toDate({day})"))?;
         }
         self.delete(&pruning.runs)
@@ -81,6 +82,7 @@ impl Keeper {
 
     pub fn delete(&self, runs: &[RunInfo]) -> Result<()> {
         for runs in runs.chunks(5000) {
+            self.require_room("1")?;
             let keys = Vec::from_iter(runs.iter().map(|run| run.key().to_string())).join(",");
             for table in IN_DELETION_ORDER {
                 self.change(&format!("ALTER TABLE {table} DELETE WHERE run IN ({keys})"))?;
@@ -92,6 +94,27 @@ impl Keeper {
     /// Deletes every run. It rewrites nothing, so it needs next to no free space.
     pub fn clear(&self) -> Result<()> {
         IN_DELETION_ORDER.iter().try_for_each(|table| self.change(&format!("TRUNCATE TABLE {table}")))
+    }
+
+    /// Deleting rows rewrites their parts. Without room for that, the server would wait for some without a word.
+    fn require_room(&self, of_tables: &str) -> Result<()> {
+        let (largest, free): (u64, u64) = self.reader.wait(
+            self.reader
+                .client()
+                .query(&format!(
+                    "SELECT max(bytes_on_disk), assumeNotNull((SELECT max(unreserved_space) FROM system.disks)) \
+             FROM system.parts WHERE active AND database = currentDatabase() AND {of_tables}"
+                ))
+                .fetch_one(),
+        )?;
+        let needed = largest + largest / 5 + (2 << 20);
+        if free >= needed {
+            return Ok(());
+        }
+        Err(StoreError::Invalid(format!(
+            "deleting a run takes {} MB of free space on ClickHouse's disk; free some, or use `store prune --all`",
+            needed.div_ceil(1_000_000)
+        )))
     }
 
     fn change(&self, statement: &str) -> Result<()> {

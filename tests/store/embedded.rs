@@ -109,6 +109,15 @@ fn a_full_disk_refuses_writes_but_not_questions() {
 }
 
 #[test]
+fn a_deletion_that_met_a_full_disk_does_not_stop_the_next_start() {
+    let home = Home::private();
+    sample::write(home.store_config(), [whole("kept", 10)]);
+    kill(&home);
+    home.write("store/data/data/dyetrace/span_edges/mutation_2.txt", "");
+    sample::assert_whole(&home.reader(), "kept", 10);
+}
+
+#[test]
 fn other_users_of_the_machine_get_nothing() {
     let home = Home::shared();
     let (port, password) = sample::login(home);

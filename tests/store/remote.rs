@@ -7,6 +7,7 @@ use std::sync::Arc;
 
 use dyetrace_harness::{Home, Outcome, free_port};
 use dyetrace_store::{Reader, StoreConfig};
+use dyetrace_trace::sender::cryptography;
 use tokio_rustls::TlsAcceptor;
 use tokio_rustls::rustls::ServerConfig;
 use tokio_rustls::rustls::pki_types::pem::PemObject;
@@ -29,7 +30,8 @@ fn certificate(home: &Home, name: &str) -> (PathBuf, PathBuf) {
 /// Serves TLS in front of a port, and gives its own.
 fn tls_front(behind: u16, certificate: &Path, key: &Path) -> u16 {
     let (chain, key) = (vec![CertificateDer::from_pem_file(certificate).unwrap()], PrivateKeyDer::from_pem_file(key));
-    let config = ServerConfig::builder().with_no_client_auth().with_single_cert(chain, key.unwrap()).unwrap();
+    let config = ServerConfig::builder_with_provider(cryptography()).with_safe_default_protocol_versions().unwrap();
+    let config = config.with_no_client_auth().with_single_cert(chain, key.unwrap()).unwrap();
     let (acceptor, listener) = (TlsAcceptor::from(Arc::new(config)), TcpListener::bind("127.0.0.1:0").unwrap());
     let port = listener.local_addr().unwrap().port();
     listener.set_nonblocking(true).unwrap();

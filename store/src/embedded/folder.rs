@@ -126,8 +126,11 @@ impl Folder {
         let path = self.path(LOG);
         let log = fs::read(&path).unwrap_or_default();
         let log = String::from_utf8_lossy(&log);
-        match log.lines().rfind(|line| line.starts_with("error: ")).or(log.lines().next_back()) {
-            Some(line) => format!("{} says: {}", path.display(), line.trim_start_matches("error: ")),
+        match log.lines().find(|line| line.starts_with("Code: ")).or(log.lines().next_back()) {
+            Some(line) => {
+                let line = line.rsplit_once("not available: ").map_or(line, |(_, cause)| cause);
+                format!("{} says: {line:.400}", path.display())
+            }
             None => format!("{} is empty; is the disk full?", path.display()),
         }
     }

@@ -34,6 +34,7 @@ pub fn serve(options: &HostOptions) -> StoreError {
 fn try_serve(options: &HostOptions) -> Result<std::convert::Infallible> {
     let folder = Folder::create(&options.home)?;
     let life = claim(&folder)?;
+    super::disk::remove_empty_mutations(&folder.path("data"));
     let (writer, reader) = folder.passwords()?;
     let hash = |password| hex::encode(Sha256::digest(password));
     let users = include_str!("users.xml").replace("{writer}", &hash(writer)).replace("{reader}", &hash(reader));

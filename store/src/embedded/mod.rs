@@ -5,6 +5,7 @@
 //! - `clients.lock` is shared by the clients. Its time of change says when one was last seen.
 //! - `host.lock` is held by the host for its life.
 
+mod disk;
 mod folder;
 mod host;
 mod library;
@@ -37,6 +38,9 @@ pub(crate) async fn attach(config: &StoreConfig) -> Result<(Connection, Lease)> 
     let folder = Folder::create(&config.home)?;
     let _turn = blocking(&folder, |folder| folder.lock(folder::START_LOCK)).await?;
     let clients = folder.open(folder::CLIENTS_LOCK)?;
+    if let Err(error) = disk::tend_reserve(&folder.path("reserve"), &clients) {
+        tracing::debug!("no room is kept for a full disk: {error}");
+    }
     let (connection, version) = reach(&folder, config).await?;
     let alone = version != Some(schema::VERSION) && clients.try_lock().is_ok();
     schema::migrate(&connection, version, alone).await?;
