@@ -67,6 +67,8 @@ pub struct Agent {
     pub tls_key: Option<PathBuf>,
     /// For senders: turns TLS on, and names the certificates to trust.
     pub tls_ca: Option<PathBuf>,
+    /// For senders: the memory for events that are not yet acknowledged.
+    pub send_buffer: Option<String>,
     pub spool: Option<PathBuf>,
     pub spool_size: Option<String>,
     pub metrics: Option<String>,

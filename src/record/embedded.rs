@@ -13,14 +13,18 @@ use dyetrace_trace::sender::{Pressure, Sender};
 use dyetrace_trace::wire::Run;
 
 use super::{Job, Recording};
-use crate::mask_key;
+use crate::{mask_key, units};
+
+const DEFAULT_SEND_BUFFER: &str = "16MiB";
 
 impl Recording {
     /// Runs one graph as a new run, and returns that run's id. `options.stop` is replaced by the recording's flag.
     pub fn embedded(&self, graph: &Graph, name: &str, options: RunOptions, on: Pressure) -> anyhow::Result<String> {
         let id = format!("{:032x}", rand::random::<u128>());
         let run = Run { id: id.clone(), name: name.into(), engine: "embedded".into() };
-        let sender = Arc::new(Sender::connect(self.collector()?, run, on, self.stop_flag())?);
+        let buffer = self.config.agent.send_buffer.as_deref().unwrap_or(DEFAULT_SEND_BUFFER);
+        let buffer = units::bytes(buffer).map_err(anyhow::Error::msg).context("bad agent.send_buffer")?;
+        let sender = Arc::new(Sender::connect(self.collector()?, run, on, buffer as usize, self.stop_flag())?);
         let options = RunOptions { stop: self.stop_flag(), ..options };
         let outcome = dyetrace_runtime::run(graph, options, Some(sender.clone()));
         if sender.finish()? > 0 {

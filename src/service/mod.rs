@@ -13,7 +13,7 @@ use dyetrace_ingest::kafka::Subscriber;
 use dyetrace_store::Store;
 use dyetrace_trace::batch::Parcel;
 use dyetrace_tracer_agent::control::ControlSocket;
-use dyetrace_tracer_agent::kafka::{self, Kafka};
+use dyetrace_tracer_agent::kafka::{self, ClientConfig, Kafka};
 use dyetrace_tracer_agent::spool::{self, Spool};
 use dyetrace_tracer_agent::{Metrics, Rulebook, Server};
 pub use signal::on_interrupt;
@@ -165,7 +165,11 @@ pub fn loader(store: &Store, config: &Config, metrics: Arc<dyetrace_ingest::Metr
 }
 
 pub fn subscriber(kafka: &Kafka, config: &Config, loader: Loader) -> anyhow::Result<Subscriber> {
+    Ok(Subscriber::new(consumer_config(kafka, config), kafka.topic.clone(), loader)?)
+}
+
+pub fn consumer_config(kafka: &Kafka, config: &Config) -> ClientConfig {
     let mut client = kafka.client_config(dyetrace_ingest::kafka::SETTINGS);
     client.set("group.id", config.ingest.group.as_deref().unwrap_or("dyetrace-ingest"));
-    Ok(Subscriber::new(client, kafka.topic.clone(), loader)?)
+    client
 }

@@ -10,14 +10,14 @@ use std::io;
 use std::path::PathBuf;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 use std::sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use self::link::Link;
 pub use self::link::cryptography;
 use self::queue::Queue;
 use crate::wire::collector_frame::Body;
-use crate::wire::{RuleSet, Run};
-use crate::{Address, Chunk, Event, Outlet};
+use crate::wire::{Delivery, RuleSet, Run};
+use crate::{Address, Chunk, Event, Outlet, batch};
 
 /// How long `block` waits for an agent that acknowledges nothing, before it stops the job.
 const BLOCK_PATIENCE: Duration = Duration::from_secs(120);
@@ -42,6 +42,20 @@ impl Collector {
     /// Greets the agent and hangs up.
     pub fn probe(&self) -> Result<(), SendError> {
         Link::open(self, None).map(drop)
+    }
+
+    /// Delivers a batch of no events, which travels like any other and leaves nothing in the store.
+    pub fn send_empty(&self, run: Run, patience: Duration) -> Result<(), SendError> {
+        let mut link = Link::open(self, Some(&run))?;
+        let lost = |cause| SendError::Unreachable { address: self.address.clone(), cause };
+        link.deliver(Delivery { number: 1, batch: batch::header(run).into() }).map_err(lost)?;
+        let started = Instant::now();
+        while started.elapsed() < patience {
+            if let Some(Body::Ack(_)) = link.receive().map_err(lost)? {
+                return Ok(());
+            }
+        }
+        Err(lost(io::Error::other("it takes events but does not acknowledge them")))
     }
 }
 
@@ -82,16 +96,19 @@ struct Shared {
 }
 
 impl Sender {
+    /// Record events may take `buffer_bytes`, and control events a quarter more.
+    ///
     /// `stop` is the job's stop flag. Setting it shortens every wait, and the sender sets it when it gives up.
     pub fn connect(
         collector: Collector,
         run: Run,
         pressure: Pressure,
+        buffer_bytes: usize,
         stop: Arc<AtomicBool>,
     ) -> Result<Self, SendError> {
         let link = Link::open(&collector, Some(&run))?;
         let shared = Arc::new(Shared {
-            queue: Mutex::new(Queue::new(run.clone())),
+            queue: Mutex::new(Queue::new(run.clone(), buffer_bytes)),
             collector,
             run,
             acknowledged: Condvar::new(),
@@ -188,7 +205,7 @@ impl Shared {
     fn converse(&self, mut link: Link) -> io::Result<()> {
         let mut credits = link.credits;
         let (mut sent, mut acknowledged) = (0, 0);
-        let mut last_heard = std::time::Instant::now();
+        let mut last_heard = Instant::now();
         while !self.closed.load(Ordering::Relaxed) {
             let deliveries = lock(&self.queue).deliveries_after(sent, credits as usize);
             for delivery in deliveries {
@@ -201,7 +218,7 @@ impl Shared {
                 Some(Body::Ack(ack)) => {
                     credits = credits.saturating_add(ack.credits);
                     acknowledged = ack.number.min(sent);
-                    last_heard = std::time::Instant::now();
+                    last_heard = Instant::now();
                     lock(&self.queue).acknowledge(acknowledged);
                     self.acknowledged.notify_all();
                 }
@@ -210,7 +227,7 @@ impl Shared {
                 Some(Body::Welcome(_)) | None => {}
             }
             if acknowledged == sent {
-                last_heard = std::time::Instant::now();
+                last_heard = Instant::now();
             } else if last_heard.elapsed() > SILENCE_BEFORE_RECONNECT {
                 return Err(io::ErrorKind::TimedOut.into());
             }

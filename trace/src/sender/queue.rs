@@ -10,14 +10,13 @@ use crate::{Chunk, Event, Kind, StreamId, batch};
 
 /// Well below Kafka's default message limit.
 const BATCH_BYTES: usize = 512 << 10;
-const RECORD_BYTES: usize = 16 << 20;
-/// Room that only control events may use.
-const CONTROL_BYTES: usize = 4 << 20;
 /// A frame's fields other than the batch.
 const FRAME_OVERHEAD: usize = 32;
 
 pub(super) struct Queue {
     header: Vec<u8>,
+    /// The room for record events. Control events have a quarter more.
+    capacity: usize,
     /// Encoded events that are in no delivery yet.
     filling: Vec<u8>,
     deliveries: VecDeque<Delivery>,
@@ -28,9 +27,10 @@ pub(super) struct Queue {
 }
 
 impl Queue {
-    pub fn new(run: Run) -> Self {
+    pub fn new(run: Run, capacity: usize) -> Self {
         Self {
             header: batch::header(run),
+            capacity: capacity.max(BATCH_BYTES),
             filling: Vec::new(),
             deliveries: VecDeque::new(),
             delivery_bytes: 0,
@@ -52,11 +52,11 @@ impl Queue {
     }
 
     pub fn has_room_for_records(&self) -> bool {
-        self.bytes() < RECORD_BYTES
+        self.bytes() < self.capacity
     }
 
     pub fn has_room_for_control(&self) -> bool {
-        self.bytes() < RECORD_BYTES + CONTROL_BYTES
+        self.bytes() < self.capacity.saturating_add(self.capacity / 4)
     }
 
     pub fn push_records(&mut self, chunk: &Chunk) -> bool {
@@ -169,7 +169,7 @@ mod tests {
 
     #[test]
     fn with_nothing_acknowledged_memory_is_bounded_and_every_event_is_counted() {
-        let queue = Arc::new(Mutex::new(Queue::new(Run::default())));
+        let queue = Arc::new(Mutex::new(Queue::new(Run::default(), 4 << 20)));
         let mut stream = EventStream::new(StreamId::default(), queue.clone());
         for _ in 0..2_000 {
             stream.record(Event { fields: vec![0; 20_000].into(), ..Event::of(Kind::Output) });
@@ -179,7 +179,7 @@ mod tests {
         let made = stream.next_id().sequence() - 1;
 
         let mut queue = queue.lock().unwrap();
-        assert!(queue.bytes() < RECORD_BYTES + CONTROL_BYTES + 50_000);
+        assert!(queue.bytes() < (5 << 20) + 100_000);
         let deliveries = queue.deliveries_after(0, usize::MAX);
         let events: Vec<Event> = deliveries.into_iter().flat_map(|d| Batch::decode(d.batch).unwrap().events).collect();
         let gaps: u64 = events.iter().filter(|event| event.kind() == Kind::Gap).map(|gap| gap.count).sum();
@@ -190,7 +190,7 @@ mod tests {
 
     #[test]
     fn a_new_connection_gets_all_that_is_unacknowledged_within_its_credits() {
-        let mut queue = Queue::new(Run::default());
+        let mut queue = Queue::new(Run::default(), 4 << 20);
         for sent in 0..4 {
             queue.push_control(Event::of(Kind::Stats));
             assert_eq!(queue.deliveries_after(sent, 8).len(), 1);

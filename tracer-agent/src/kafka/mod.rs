@@ -12,7 +12,8 @@ use rdkafka::admin::{AdminClient, AdminOptions, NewTopic, TopicReplication};
 use rdkafka::client::DefaultClientContext;
 use rdkafka::consumer::{BaseConsumer, Consumer, ConsumerContext};
 use rdkafka::error::{KafkaError, RDKafkaErrorCode};
-use rdkafka::{ClientConfig, ClientContext};
+pub use rdkafka::ClientConfig;
+use rdkafka::ClientContext;
 pub use rules::{follow_rules, publish};
 
 use crate::AgentError;

@@ -1,17 +1,21 @@
 //! Batches from the events topic: as one of a group of ingestors, or on behalf of a single command.
 
-use std::collections::BTreeMap;
+mod lookout;
+mod positions;
+
 use std::sync::atomic::Ordering::Relaxed;
 use std::time::{Duration, SystemTime};
 
 use bytes::Bytes;
 use rdkafka::consumer::{CommitMode, Consumer, StreamConsumer};
 use rdkafka::error::KafkaError;
-use rdkafka::{ClientConfig, Message, Offset, TopicPartitionList};
+use rdkafka::{ClientConfig, Message};
 use tokio::task::block_in_place;
 use tokio::time::{Instant, timeout_at};
 use tokio_util::sync::CancellationToken;
 
+pub use self::lookout::Lookout;
+use self::positions::{Positions, assign_at_end, ends, offsets};
 use crate::loader::Load;
 use crate::{IngestError, Loader};
 
@@ -27,10 +31,6 @@ pub const SETTINGS: &[(&str, &str)] = &[
 ];
 
 const LINGER: Duration = Duration::from_millis(400);
-const TIMEOUT: Duration = Duration::from_secs(10);
-
-/// Per partition, the offset of the next message.
-type Positions = BTreeMap<i32, i64>;
 
 impl From<KafkaError> for IngestError {
     fn from(error: KafkaError) -> Self {
@@ -62,7 +62,7 @@ impl Subscriber {
             if stored.is_empty() {
                 continue;
             }
-            let offsets = self.offsets(&stored)?;
+            let offsets = offsets(&self.topic, &stored)?;
             // After a rebalance the partition's new owner reads these messages again, which does no harm.
             if let Err(error) = block_in_place(|| self.consumer.commit(&offsets, CommitMode::Sync)) {
                 tracing::warn!("cannot commit offsets: {error}");
@@ -73,8 +73,7 @@ impl Subscriber {
 
     /// Starts at the topic's present end, outside any group.
     pub fn follow(self) -> Result<Follower, IngestError> {
-        let positions = self.ends()?;
-        self.consumer.assign(&self.offsets(&positions)?)?;
+        let positions = assign_at_end(&self.consumer, &self.topic)?;
         Ok(Follower { subscriber: self, positions })
     }
 
@@ -106,38 +105,6 @@ impl Subscriber {
         self.loader.metrics.delay_ms.store(oldest_ms.map_or(0, |ms| now_ms.saturating_sub(ms as u64)), Relaxed);
         Ok(positions)
     }
-
-    /// Tries for a while, since a topic that was just created has no leaders yet.
-    fn ends(&self) -> Result<Positions, IngestError> {
-        let ask = || {
-            let metadata = self.consumer.fetch_metadata(Some(&self.topic), TIMEOUT)?;
-            let partitions = metadata.topics().iter().flat_map(|topic| topic.partitions());
-            let end = |id| Ok((id, self.consumer.fetch_watermarks(&self.topic, id, TIMEOUT)?.1));
-            let ends = partitions.map(|partition| end(partition.id())).collect::<Result<Positions, IngestError>>()?;
-            if ends.is_empty() {
-                Err(IngestError::Kafka(format!("there is no topic {}", self.topic)))
-            } else {
-                Ok(ends)
-            }
-        };
-        let started = Instant::now();
-        block_in_place(|| {
-            loop {
-                match ask() {
-                    Err(_) if started.elapsed() < 3 * TIMEOUT => std::thread::sleep(Duration::from_millis(100)),
-                    ends => return ends,
-                }
-            }
-        })
-    }
-
-    fn offsets(&self, positions: &Positions) -> Result<TopicPartitionList, IngestError> {
-        let mut list = TopicPartitionList::new();
-        for (&partition, &offset) in positions {
-            list.add_partition_offset(&self.topic, partition, Offset::Offset(offset))?;
-        }
-        Ok(list)
-    }
 }
 
 pub struct Follower {
@@ -155,7 +122,7 @@ impl Follower {
         while !produced.is_cancelled() {
             self.positions.extend(self.subscriber.store_some(&wanted).await?);
         }
-        let ends = self.subscriber.ends()?;
+        let ends = ends(&self.subscriber.consumer, &self.subscriber.topic)?;
         let mut progressed = Instant::now();
         while self.positions.iter().any(|(partition, position)| Some(position) < ends.get(partition)) {
             let stored = self.subscriber.store_some(&wanted).await?;
