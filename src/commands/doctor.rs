@@ -103,7 +103,13 @@ fn examine(args: &Args, config: &Config) -> anyhow::Result<[(&'static str, Findi
         store.ping().await?;
         Ok(store.address())
     });
-    Ok([("agent", agent), ("kafka", brokers), ("agent to kafka", produced), ("ingest", ingested), ("store", Some(store))])
+    Ok([
+        ("agent", agent),
+        ("kafka", brokers),
+        ("agent to kafka", produced),
+        ("ingest", ingested),
+        ("store", Some(store)),
+    ])
 }
 
 fn watch_topic(kafka: &Kafka, config: &Config) -> anyhow::Result<Lookout> {

@@ -1,6 +1,7 @@
 //! One module per command, each with its `Args` and `run`.
 
 mod agent;
+mod doctor;
 mod export;
 mod import;
 mod ingest;
@@ -25,6 +26,7 @@ pub enum Command {
     Store(store::Args),
     Export(export::Args),
     Import(import::Args),
+    Doctor(doctor::Args),
 }
 
 impl Command {
@@ -42,6 +44,7 @@ impl Command {
             Self::Store(args) => store::run(args),
             Self::Export(args) => export::run(args),
             Self::Import(args) => import::run(args),
+            Self::Doctor(args) => doctor::run(args),
         }
     }
 }

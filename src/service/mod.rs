@@ -33,7 +33,10 @@ pub struct Runtime(Option<tokio::runtime::Runtime>);
 
 impl Runtime {
     pub fn new() -> anyhow::Result<Self> {
-        Ok(Self(Some(tokio::runtime::Runtime::new().context("cannot start threads")?)))
+        // Closing a Kafka client can hold up one thread, and deadlines need another.
+        let threads = std::thread::available_parallelism().map_or(2, |cores| cores.get().clamp(2, 8));
+        let runtime = tokio::runtime::Builder::new_multi_thread().worker_threads(threads).enable_all().build();
+        Ok(Self(Some(runtime.context("cannot start threads")?)))
     }
 }
 

@@ -41,7 +41,8 @@ impl Lookout {
     pub fn is_passed(&self, (partition, offset): (i32, i64), patience: Duration) -> Result<bool, IngestError> {
         let started = Instant::now();
         loop {
-            let committed = self.consumer.committed_offsets(offsets(&self.topic, &[(partition, 0)].into())?, TIMEOUT)?;
+            let committed =
+                self.consumer.committed_offsets(offsets(&self.topic, &[(partition, 0)].into())?, TIMEOUT)?;
             let passed = committed.elements().iter().any(|at| matches!(at.offset(), Offset::Offset(n) if n > offset));
             if passed || started.elapsed() > patience {
                 return Ok(passed);

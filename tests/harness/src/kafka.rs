@@ -49,10 +49,15 @@ impl Kafka {
 
     /// A broker for a test that will disturb it.
     pub fn start() -> Self {
+        Self::start_with(free_port(), "")
+    }
+
+    /// `settings` are lines of `server.properties` that override ours. They must leave plain text on `port`.
+    pub fn start_with(port: u16, settings: &str) -> Self {
         let folder = tempfile::tempdir().unwrap();
-        let (port, secure_port) = (free_port(), free_port());
+        let secure_port = free_port();
         let certificates = Certificates::new(folder.path());
-        configure(folder.path(), [port, secure_port, free_port()], &certificates);
+        configure(folder.path(), [port, secure_port, free_port()], &certificates, settings);
         let process = Mutex::new(launch(folder.path()));
         let kafka = Self { folder, port, secure_port, certificates, process };
         kafka.wait_until_up();
@@ -161,7 +166,7 @@ impl Drop for Kafka {
     }
 }
 
-fn configure(folder: &Path, [plain, secure, controller]: [u16; 3], certificates: &Certificates) {
+fn configure(folder: &Path, [plain, secure, controller]: [u16; 3], certificates: &Certificates, overrides: &str) {
     let (data, keystore) = (folder.join("data"), folder.join("keystore.pem"));
     fs::create_dir(&data).unwrap();
     // All that formatting the storage must leave behind, without the cost of another JVM.
@@ -194,7 +199,8 @@ fn configure(folder: &Path, [plain, secure, controller]: [u16; 3], certificates:
          broker.session.timeout.ms=3000
          log.cleaner.dedupe.buffer.size=2097152
          num.network.threads=1
-         num.io.threads=2"
+         num.io.threads=2
+         {overrides}"
     );
     fs::write(folder.join("server.properties"), settings).unwrap();
 }

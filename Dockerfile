@@ -1,0 +1,14 @@
+FROM rust:1.95-bookworm AS build
+WORKDIR /src
+COPY . .
+RUN cargo install --locked --path . --root /out
+
+FROM debian:bookworm-slim
+RUN apt-get update \
+    && apt-get install --yes --no-install-recommends ca-certificates curl libssl3 \
+    && rm -rf /var/lib/apt/lists/* \
+    && useradd --system --create-home --home-dir /var/lib/dyetrace dyetrace
+COPY --from=build /out/bin/dyetrace /usr/local/bin/
+USER dyetrace
+ENV DYETRACE_HOME=/var/lib/dyetrace
+ENTRYPOINT ["dyetrace"]
