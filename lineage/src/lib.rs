@@ -1,1 +1,32 @@
-//! Answers questions about a recorded run.
+//! Answers questions about a recorded run. It returns data and prints nothing.
+//!
+//! `run` opens a run and judges its coverage. `keyed` says which inputs made each output of a stateful operator;
+//! `walk` and `follow` join those steps into paths, backward and forward. `causes` turns what they meet into findings.
+
+mod answer;
+mod causes;
+mod check;
+pub mod describe;
+mod error;
+mod evaluate;
+mod follow;
+mod history;
+mod impact;
+mod keyed;
+mod near_miss;
+mod overview;
+mod pairing;
+mod pushdown;
+mod question;
+mod run;
+mod table;
+mod walk;
+mod why;
+mod why_not;
+
+pub use answer::*;
+pub use check::CheckConfig;
+pub use dyetrace_store::{Cancel, Order, Reader, RunInfo, Select, SqlTable, StoreError};
+pub use error::{Error, Result};
+pub use question::{Comparison, Condition, Question};
+pub use run::{Run, at};

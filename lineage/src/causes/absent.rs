@@ -1,0 +1,106 @@
+//! Rows whose trail just ends. Absence proves something only where everything was recorded.
+
+use std::rc::Rc;
+
+use dyetrace_trace::Event;
+use dyetrace_trace::graph::{Operator, Spec, WindowTime};
+
+use super::Incident;
+use crate::keyed::window::{self, Windows};
+use crate::keyed::{At, KeyLog};
+use crate::{Cause, Run, Severity, describe};
+
+pub(super) fn not_recorded(operator: &Operator, row: &Rc<Event>) -> Incident {
+    let name = operator.name.clone();
+    let incident = Incident::new(Cause::Other, Severity::Info, row, move |row, _| {
+        format!("What became of {row} at {name} was not recorded, so the trace cannot say whether it counted.")
+    });
+    let fix =
+        "Record more: run with --trace all, or dye the row on a live job with `dyetrace watch TABLE.FIELD=VALUE`.";
+    Incident { operator: operator.id, topic: "not-recorded", ..incident.fixed_by(fix) }
+}
+
+/// An output that the next operator shows no step for.
+pub(crate) fn never_arrived(run: &Run, operator: &Operator, row: &Rc<Event>) -> Incident {
+    if !run.recorded_fully(operator.id) {
+        return not_recorded(operator, row);
+    }
+    let name = operator.name.clone();
+    let incident = match (run.is_open(), run.failure()) {
+        (true, _) => {
+            Incident::new(Cause::Pending, Severity::Info, row, move |row, _| format!("{row} is on its way to {name}."))
+                .fixed_by("Nothing is wrong yet; ask again in a moment.")
+        }
+        (false, Some(_)) => failed_first(operator, row),
+        (false, None) => {
+            Incident::new(Cause::Other, Severity::Info, row, move |row, _| format!("{name} emitted nothing for {row}."))
+                .fixed_by(format!("See what the operator does: {}", operator.description))
+        }
+    };
+    Incident { operator: operator.id, ..incident }
+}
+
+fn failed_first(operator: &Operator, row: &Rc<Event>) -> Incident {
+    let name = operator.name.clone();
+    Incident::new(Cause::Other, Severity::Info, row, move |row, _| {
+        format!("The job failed before {name} had passed {row} on.")
+    })
+    .fixed_by("Run `dyetrace check` for the row that failed the job.")
+}
+
+/// What the row is waiting for, if the operator has yet to act on it.
+pub(super) fn pending(run: &Run, log: &KeyLog<'_>, input: At, due: Option<i64>) -> Option<Incident> {
+    let event = &log.events[input];
+    let stream =
+        run.streams.of(log.operator.id).filter(|(id, _)| id.subtask == event.event_id().stream().subtask).last();
+    let beat = stream
+        .and_then(|(_, stream)| stream.heartbeat())
+        .filter(|beat| run.as_of_ms.is_none_or(|as_of| beat.time_ms <= as_of));
+    let watermark = beat.and_then(|beat| beat.watermark).max(log.events.last().and_then(|last| last.watermark));
+    let by_clock = window::of(log.operator).is_some_and(|window| window.time == WindowTime::Processing);
+    let name = log.operator.name.clone();
+    let waits_for = match due {
+        Some(due) if by_clock => format!("the clock to reach {}", describe::instant(due)),
+        Some(due) if watermark.is_some_and(|watermark| watermark >= due.saturating_sub(1)) => return None,
+        Some(due) => match watermark {
+            Some(watermark) if watermark > i64::MIN => format!(
+                "the watermark to reach {}; it stands at {}, {} short",
+                describe::instant(due),
+                describe::instant(watermark),
+                describe::duration(due.saturating_sub(watermark))
+            ),
+            _ => format!("the watermark to reach {}; there is none yet", describe::instant(due)),
+        },
+        None if run.is_open() => "its buffer to be flushed".into(),
+        None => return None,
+    };
+    let incident = Incident::new(Cause::Pending, Severity::Info, event, move |row, _| {
+        format!("{row} waits at {name} for {waits_for}.")
+    });
+    Some(incident.fixed_by(if run.is_open() {
+        "Nothing is wrong yet. If it takes too long, `dyetrace check` says what holds the watermark back."
+    } else {
+        "The job stopped before then. Restored from a checkpoint, or run again, it will emit the result."
+    }))
+}
+
+/// When an operator that waits for the watermark will act on this row.
+pub(super) fn due(log: &KeyLog<'_>, input: At) -> Option<i64> {
+    let event = &log.events[input];
+    let time = window::event_time(log.operator, event);
+    match (Windows::at(log.topology, log.operator).map(|windows| windows.shape), &log.operator.spec) {
+        (Some(dyetrace_trace::graph::WindowShape::Session { gap_ms }), _) => Some(time?.saturating_add(gap_ms)),
+        (Some(_), _) => window::slice_end(log.operator, event),
+        (None, Spec::OverAggregate(_) | Spec::Sort { .. }) => time.map(|time| time.saturating_add(1)),
+        _ => None,
+    }
+}
+
+/// An input of a stateful operator that is in no standing output, for no reason that its kind explains.
+pub(super) fn no_output(run: &Run, log: &KeyLog<'_>, input: At) -> Incident {
+    let event = &log.events[input];
+    if !run.recorded_fully(log.operator.id) {
+        return not_recorded(log.operator, event);
+    }
+    pending(run, log, input, due(log, input)).unwrap_or_else(|| never_arrived(run, log.operator, event))
+}

@@ -1,0 +1,210 @@
+//! `fan-out`: a row that matched several partners, where one was meant.
+
+use std::collections::BTreeSet;
+use std::rc::Rc;
+
+use dyetrace_store::{Order, Select};
+use dyetrace_trace::graph::{Join, JoinTiming, Operator, Spec};
+use dyetrace_trace::{Event, Kind, Row};
+use foldhash::HashMap;
+
+use super::{Incident, key_text};
+use crate::keyed::{At, KeyLog, join};
+use crate::run::at;
+use crate::walk::calls;
+use crate::{Cause, Result, Run, Severity, describe};
+
+/// Inputs that are read to learn a join's habits.
+const SAMPLE: u64 = 20_000;
+
+/// For each side of a join, how many keys it has, and how many of those have several rows.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Habits {
+    keys: [u64; 2],
+    repeated: [u64; 2],
+}
+
+impl Habits {
+    pub fn of(run: &Run, operator: &Operator) -> Result<Self> {
+        let mut rows = HashMap::<Row, [i64; 2]>::default();
+        let replaces = |side: usize| matches!(&operator.spec, Spec::Join(join) if join.unique_keys[side].is_some() && join.unique_keys[side] == operator.inputs[side].key);
+        let is_large = run.streams.count(operator.id, dyetrace_trace::counter::IN) > SAMPLE;
+        run.for_each(
+            Select {
+                order: if is_large { Order::Key } else { Order::Id },
+                limit: Some(SAMPLE),
+                ..at(operator.id, &[Kind::Input])
+            },
+            |input| {
+                let side = input.side.min(1) as usize;
+                let count = &mut rows.entry(input.key_row()).or_default()[side];
+                *count = if input.row_kind().is_retraction() {
+                    *count - 1
+                } else if replaces(side) {
+                    1
+                } else {
+                    *count + 1
+                };
+            },
+        )?;
+        let count = |side: usize, at_least: i64| rows.values().filter(|counts| counts[side] >= at_least).count() as u64;
+        Ok(Self { keys: [0, 1].map(|side| count(side, 1)), repeated: [0, 1].map(|side| count(side, 2)) })
+    }
+
+    /// Whether this side is one that is looked up: all but a few of its keys have one row.
+    pub fn is_mostly_unique(self, side: usize) -> bool {
+        self.repeated[side] * 3 <= self.keys[side]
+    }
+}
+
+/// Of a join's output columns, those whose values reach each downstream aggregate's argument, with its function.
+pub(super) fn aggregated_columns<'r>(run: &'r Run, join: &Operator) -> Vec<(&'r str, BTreeSet<usize>)> {
+    let mut aggregated = Vec::new();
+    let mut frontier =
+        vec![(join.id, (0..join.columns.len()).map(|column| BTreeSet::from([column])).collect::<Vec<_>>())];
+    while let Some((id, origins)) = frontier.pop() {
+        let of = |columns: &[usize]| {
+            columns.iter().filter_map(|&column| origins.get(column)).flatten().copied().collect::<BTreeSet<_>>()
+        };
+        for (next, side) in run.graph().consumers(id) {
+            aggregated.extend(
+                calls(next).iter().filter(|call| !call.distinct).map(|call| (call.function.as_str(), of(&call.args))),
+            );
+            match &next.spec {
+                Spec::Calc { projection, .. } => {
+                    frontier.push((next.id, projection.iter().map(|expr| of(&expr.columns())).collect()))
+                }
+                Spec::Join(_) => {
+                    let before = if side == 0 { 0 } else { run.topology.input_columns(next.id, 0).len() };
+                    frontier.push((next.id, [vec![BTreeSet::new(); before], origins.clone()].concat()));
+                }
+                spec if !spec.is_stateful() => frontier.push((next.id, origins.clone())),
+                _ => {}
+            }
+        }
+    }
+    aggregated
+}
+
+/// How sure a fan-out is to be a fault.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) enum Suspicion {
+    /// Several partners are the rule for this join.
+    Rule,
+    /// It is the rule, yet a sum downstream adds the repeated row once for each partner.
+    InflatesSum,
+    /// Few keys of the joined table repeat, and nothing else points either way.
+    Unusual,
+    Fault,
+}
+
+pub(crate) struct Judge {
+    habits: Habits,
+    /// By side: whether a sum downstream reads that side alone.
+    summed_alone: [bool; 2],
+    summed_at_all: [bool; 2],
+}
+
+impl Judge {
+    pub fn new(run: &Run, operator: &Operator, habits: Habits) -> Self {
+        let left_arity = run.topology.input_columns(operator.id, 0).len();
+        let sums = aggregated_columns(run, operator)
+            .into_iter()
+            .filter(|(function, columns)| function.contains("SUM") && !columns.is_empty());
+        let sums: Vec<Vec<usize>> = sums
+            .map(|(_, columns)| columns.into_iter().map(|column| usize::from(column >= left_arity)).collect())
+            .collect();
+        Self {
+            habits,
+            summed_alone: [0, 1].map(|side| sums.iter().any(|sides| sides.iter().all(|own| *own == side))),
+            summed_at_all: [0, 1].map(|side| sums.iter().any(|sides| sides.contains(&side))),
+        }
+    }
+
+    /// The rows of one key that stand in several results, each with those results.
+    pub fn on_key(&self, run: &Run, log: &KeyLog<'_>, spec: &Join) -> Vec<(Suspicion, Incident, Vec<At>)> {
+        let mut matches = std::collections::BTreeMap::<At, Vec<(At, At)>>::new();
+        for output in log.standing_outputs().into_iter().filter(|_| !join::emits_left_alone(spec)) {
+            if let [left, right] = *log.shown_in(output) {
+                matches.entry(left).or_default().push((right, output));
+                // Many rows are meant to look up one version.
+                matches
+                    .entry(right)
+                    .or_default()
+                    .extend((!matches!(spec.timing, JoinTiming::Temporal { .. })).then_some((left, output)));
+            }
+        }
+        let fanned = matches.into_iter().filter(|(_, partners)| partners.len() > 1).map(|(row, partners)| {
+            let others: Vec<_> = partners.iter().map(|(partner, _)| log.events[*partner].clone()).collect();
+            let suspicion = self.suspicion(log.events[row].side.min(1) as usize, &others);
+            (
+                suspicion,
+                incident(run, log, row, others, suspicion),
+                partners.into_iter().map(|(_, output)| output).collect(),
+            )
+        });
+        fanned.collect()
+    }
+
+    fn suspicion(&self, side: usize, partners: &[Rc<Event>]) -> Suspicion {
+        let (habits, other) = (self.habits, 1 - side);
+        let are_copies = partners
+            .iter()
+            .all(|partner| partner.fields == partners[0].fields && partner.row().arity() > partner.key_row().arity());
+        // Where both sides repeat now and then, the one that repeats less is the one that is looked up.
+        let is_looked_up = habits.repeated[other] * habits.keys[side] <= habits.repeated[side] * habits.keys[other];
+        match habits.is_mostly_unique(other) {
+            true if is_looked_up
+                || self.summed_alone[side] && !self.summed_at_all[other] && (side == 0 || are_copies) =>
+            {
+                Suspicion::Fault
+            }
+            true if side == 0 && !self.summed_at_all[other] => {
+                if are_copies {
+                    Suspicion::Fault
+                } else {
+                    Suspicion::Unusual
+                }
+            }
+            _ if side == 0 && self.summed_alone[side] => Suspicion::InflatesSum,
+            _ => Suspicion::Rule,
+        }
+    }
+}
+
+fn incident(run: &Run, log: &KeyLog<'_>, row: At, partners: Vec<Rc<Event>>, suspicion: Suspicion) -> Incident {
+    let (name, key, count) = (log.operator.name.clone(), key_text(run, &partners[0]), partners.len());
+    let tables = run
+        .topology
+        .feeders(log.operator, partners[0].side as usize)
+        .map(|feeder| run.topology.source_tables(feeder.id))
+        .collect::<Vec<_>>()
+        .join(", ");
+    let (habit, topic, fix) = match suspicion {
+        Suspicion::Rule => (
+            "That is the rule for this join.".into(),
+            "usual",
+            "Nothing is wrong if one row is meant to match many.".into(),
+        ),
+        Suspicion::InflatesSum => (
+            "A sum downstream adds it each time.".into(),
+            "summed",
+            format!("Aggregate {tables} to one row a key before the join, or sum before joining."),
+        ),
+        _ => (
+            format!("Most keys of {tables} have one row."),
+            "",
+            format!(
+                "Remove the repeated row from {tables}, or deduplicate it by the join key with ROW_NUMBER() before the join."
+            ),
+        ),
+    };
+    let severity = if suspicion == Suspicion::Fault { Severity::Warning } else { Severity::Info };
+    let incident = Incident::new(Cause::FanOut, severity, &log.events[row], move |row, others| {
+        format!(
+            "{row} matched {} with {key} at {name}, and so counts {count} times: {others}. {habit}",
+            describe::count(count, "row")
+        )
+    });
+    Incident { topic, weight: count as i64, ..incident.with(partners).fixed_by(fix) }
+}

@@ -1,0 +1,82 @@
+//! Evaluates the graph's expressions on recorded rows.
+
+use dyetrace_expr::{Context, Inspection, inspect, is_deterministic, time_zone};
+use dyetrace_trace::graph::{Expr, Operator, Spec};
+use dyetrace_trace::{DataType, Event, Row, Value};
+
+use crate::run::Topology;
+
+pub(crate) fn inspection(topology: &Topology, expr: &Expr, values: &[Value]) -> Inspection {
+    let zone = topology.graph.settings.get("table.local-time-zone").and_then(|name| time_zone(Some(name)).ok());
+    inspect(expr, values, &mut zone.map_or_else(Context::default, Context::new))
+}
+
+/// `None` where the trace cannot tell: a function that is unknown or not repeatable, or a masked value.
+pub(crate) fn value(topology: &Topology, expr: &Expr, values: &[Value]) -> Option<Value> {
+    match expr {
+        Expr::Column { index, .. } => values.get(*index).cloned(),
+        _ if !is_deterministic(expr) => None,
+        _ => inspection(topology, expr, values).value.ok(),
+    }
+}
+
+/// The first term of a condition that is surely not TRUE for this row.
+pub(crate) fn failing_conjunct<'a>(topology: &Topology, condition: &'a Expr, row: &Row) -> Option<&'a Expr> {
+    let values = row.values();
+    condition
+        .conjuncts()
+        .into_iter()
+        .find(|term| value(topology, term, &values).is_some_and(|value| value != Value::Boolean(true)))
+}
+
+/// The row that an output passes downstream, which at a pruned source is less than was recorded.
+pub(crate) fn emitted_row(topology: &Topology, output: &Event) -> Row {
+    match topology.operator(output.operator()).map(|operator| &operator.spec) {
+        Some(Spec::Source(source)) => {
+            source.emits.as_ref().map_or_else(|| output.row(), |emits| output.row().project(emits))
+        }
+        _ => output.row(),
+    }
+}
+
+pub(crate) fn column(index: usize) -> Expr {
+    Expr::Column { index, data_type: DataType::Null }
+}
+
+/// The expression with each column replaced; `None` if one has no replacement.
+pub(crate) fn substitute(expr: &Expr, replace: &impl Fn(usize, &DataType) -> Option<Expr>) -> Option<Expr> {
+    match expr {
+        Expr::Column { index, data_type } => replace(*index, data_type),
+        Expr::Literal { .. } => Some(expr.clone()),
+        Expr::Call { function, args, data_type } => Some(Expr::Call {
+            function: function.clone(),
+            args: args.iter().map(|arg| substitute(arg, replace)).collect::<Option<_>>()?,
+            data_type: data_type.clone(),
+        }),
+    }
+}
+
+/// The expression with each column at another index.
+pub(crate) fn renumber(expr: &Expr, to: impl Fn(usize) -> Option<usize>) -> Option<Expr> {
+    substitute(expr, &|index, data_type| Some(Expr::Column { index: to(index)?, data_type: data_type.clone() }))
+}
+
+/// A calc's filter and projections.
+pub(crate) fn expressions(operator: &Operator) -> Vec<&Expr> {
+    match &operator.spec {
+        Spec::Calc { filter, projection } => filter.iter().chain(projection).collect(),
+        _ => Vec::new(),
+    }
+}
+
+/// The name of the first function in these expressions that passes the test.
+pub(crate) fn find_call<'a>(expressions: &[&'a Expr], test: impl Fn(&str, &Expr) -> bool) -> Option<&'a str> {
+    let mut found = None;
+    for expr in expressions {
+        expr.visit(&mut |inner| match inner {
+            Expr::Call { function, .. } if found.is_none() && test(function, inner) => found = Some(function.as_str()),
+            _ => {}
+        });
+    }
+    found
+}

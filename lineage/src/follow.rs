@@ -1,0 +1,166 @@
+//! Follows rows forward, each to the results that it stands in or to the place where it stopped.
+
+use std::collections::BTreeMap;
+use std::rc::Rc;
+
+use dyetrace_store::Select;
+use dyetrace_trace::graph::{Operator, Spec};
+use dyetrace_trace::{Event, EventId, Kind};
+use foldhash::{HashMap, HashSet};
+
+use crate::Result;
+use crate::causes::{self, Incident};
+use crate::keyed::{At, KeyLog};
+use crate::run::{at, is_sink};
+use crate::walk::Tracer;
+
+/// Where each followed event led.
+#[derive(Default)]
+pub(crate) struct Trails {
+    next: HashMap<EventId, Vec<Rc<Event>>>,
+    stops: HashMap<EventId, Vec<Incident>>,
+    results: HashSet<EventId>,
+}
+
+/// What became of one row.
+#[derive(Default)]
+pub(crate) struct Fate {
+    /// Every event on its way.
+    pub nodes: Vec<Rc<Event>>,
+    /// The inputs of sinks that stand.
+    pub results: Vec<Rc<Event>>,
+    pub stops: Vec<Incident>,
+}
+
+impl Trails {
+    pub fn next(&self, event: &Event) -> &[Rc<Event>] {
+        self.next.get(&event.event_id()).map_or(&[], Vec::as_slice)
+    }
+
+    pub fn fate(&self, row: &Rc<Event>) -> Fate {
+        let (mut fate, mut seen, mut stack) = (Fate::default(), HashSet::default(), vec![row.clone()]);
+        while let Some(event) = stack.pop() {
+            if seen.insert(event.id) {
+                stack.extend(self.next(&event).iter().rev().cloned());
+                fate.stops.extend(self.stops.get(&event.event_id()).into_iter().flatten().cloned());
+                fate.results.extend(self.results.contains(&event.event_id()).then(|| event.clone()));
+                fate.nodes.push(event);
+            }
+        }
+        fate
+    }
+
+    pub fn incidents(&mut self) -> impl Iterator<Item = &mut Incident> {
+        self.stops.values_mut().flatten()
+    }
+
+    fn stop(&mut self, at: &Event, incident: Incident) {
+        self.stops.entry(at.event_id()).or_default().push(incident);
+    }
+
+    fn step(&mut self, from: EventId, to: &Rc<Event>) {
+        self.next.entry(from).or_default().push(to.clone());
+    }
+}
+
+impl<'r> Tracer<'r> {
+    /// Follows outputs through the operators that `enter` lets them into.
+    pub fn follow(&mut self, rows: &[Rc<Event>], enter: impl Fn(&Operator) -> bool) -> Result<Trails> {
+        let run = self.run;
+        let mut trails = Trails::default();
+        let mut emitted = BTreeMap::<_, Vec<Rc<Event>>>::new();
+        for row in rows {
+            emitted.entry(row.operator()).or_default().push(self.remember(row.clone()));
+        }
+        for operator in run.graph().operators.iter().filter(|operator| enter(operator)) {
+            let feeders: HashSet<_> = operator.inputs.iter().flat_map(|input| &input.from).collect();
+            let arriving: Vec<_> =
+                feeders.into_iter().filter_map(|feeder| emitted.get(feeder)).flatten().cloned().collect();
+            if arriving.is_empty() {
+                continue;
+            }
+            let takes_inputs = operator.spec.is_stateful() || is_sink(operator);
+            let kinds: &[Kind] = if takes_inputs { &[Kind::Input] } else { &[Kind::Output, Kind::Drop, Kind::Error] };
+            let parents = Some(arriving.iter().map(|row| row.event_id()).collect());
+            let met = self.fetch(Select { parents, ..at(operator.id, kinds) })?;
+            for event in &met {
+                trails.step(EventId(event.parent), event);
+            }
+            let seen: HashSet<u64> = met.iter().map(|event| event.parent).collect();
+            for row in arriving.iter().filter(|row| !seen.contains(&row.id)) {
+                trails.stop(row, causes::absent::never_arrived(run, operator, row));
+            }
+            let outputs = match &operator.spec {
+                Spec::Sink(_) => self.at_sink(operator, &met, &mut trails).map(|()| Vec::new())?,
+                _ if takes_inputs => self.through_state(operator, &met, &mut trails)?,
+                _ => {
+                    let (outputs, stopped): (Vec<_>, Vec<_>) =
+                        met.into_iter().partition(|event| event.kind() == Kind::Output);
+                    for event in &stopped {
+                        trails.stop(event, causes::stateless_stop(self, operator, event));
+                    }
+                    outputs
+                }
+            };
+            emitted.entry(operator.id).or_default().extend(outputs);
+        }
+        Ok(trails)
+    }
+
+    fn through_state(
+        &mut self,
+        operator: &'r Operator,
+        inputs: &[Rc<Event>],
+        trails: &mut Trails,
+    ) -> Result<Vec<Rc<Event>>> {
+        self.load_logs(operator, inputs)?;
+        let mut by_key = HashMap::<_, Vec<&Rc<Event>>>::default();
+        for input in inputs {
+            by_key.entry(&input.key).or_default().push(input);
+        }
+        let mut outputs = BTreeMap::new();
+        for inputs in by_key.into_values() {
+            let Some(log) = self.log(inputs[0]) else { continue };
+            let reached = reached_outputs(&log);
+            let anomalies = causes::anomalies(self.run, &log);
+            for (input, place) in inputs.into_iter().filter_map(|input| Some((input, log.find(input.event_id())?))) {
+                let own = reached.get(&place).map_or(&[][..], Vec::as_slice);
+                for output in own.iter().map(|&output| &log.events[output]) {
+                    trails.step(input.event_id(), output);
+                    outputs.insert(output.id, output.clone());
+                }
+                for incident in causes::stops(self.run, &log, place, own, &anomalies) {
+                    trails.stop(input, incident);
+                }
+            }
+        }
+        Ok(outputs.into_values().collect())
+    }
+
+    fn at_sink(&mut self, sink: &'r Operator, inputs: &[Rc<Event>], trails: &mut Trails) -> Result<()> {
+        let overwritten = causes::conflict::at_sink(self, sink, inputs)?;
+        for input in inputs {
+            match overwritten.get(&input.event_id()) {
+                Some(incident) => trails.stop(input, incident.clone()),
+                None => drop(trails.results.insert(input.event_id())),
+            }
+        }
+        Ok(())
+    }
+}
+
+/// For each input, the standing outputs that were made from it.
+fn reached_outputs(log: &KeyLog<'_>) -> HashMap<At, Vec<At>> {
+    let mut reached = HashMap::<At, Vec<At>>::default();
+    for output in log.standing_outputs() {
+        // A row counts in every later frame of an OVER window, but only its own output is the row going on.
+        let inputs = match log.operator.spec {
+            Spec::OverAggregate(_) => log.shown_in(output).to_vec(),
+            _ => log.inputs_of(output),
+        };
+        for input in inputs {
+            reached.entry(input).or_default().push(output);
+        }
+    }
+    reached
+}

@@ -1,0 +1,205 @@
+//! A snapshot of one run: its graph, its streams, and the way to its events.
+
+mod coverage;
+mod streams;
+mod topology;
+
+use std::ops::ControlFlow;
+use std::sync::Arc;
+use std::time::{SystemTime, UNIX_EPOCH};
+
+use dyetrace_store::{Reader, RunInfo, Select, SqlTable};
+use dyetrace_trace::graph::{Graph, Operator};
+use dyetrace_trace::rules::MaskKey;
+use dyetrace_trace::{Column, DataType, Event, EventId, Kind, OperatorId};
+pub(crate) use streams::{Streams, applies};
+pub(crate) use topology::{Topology, is_sink, table_of};
+
+use crate::{Coverage, Position, Record, Result, RunState};
+
+/// Three missed heartbeats.
+const SILENT_AFTER_MS: i64 = 30_000;
+
+#[derive(Clone)]
+pub struct Run {
+    reader: Reader,
+    info: RunInfo,
+    pub(crate) topology: Arc<Topology>,
+    pub(crate) streams: Arc<Streams>,
+    coverage: Coverage,
+    pub(crate) mask_key: Option<MaskKey>,
+    pub(crate) as_of_ms: Option<i64>,
+}
+
+impl Run {
+    /// Opens the run of this name or id, or the latest.
+    pub fn open(reader: &Reader, name: Option<&str>) -> Result<Self> {
+        let info = reader.run(name)?;
+        // Spans are read last, so that they cover all that the control events speak of.
+        let control = reader.control(&info)?;
+        let spans = reader.spans(&info)?;
+        let topology = Topology::merge(&info.name, &control)?;
+        let streams = Streams::new(control, &spans);
+        let coverage = coverage::judge(&topology, &streams);
+        let (topology, streams) = (Arc::new(topology), Arc::new(streams));
+        Ok(Self { reader: reader.clone(), info, topology, streams, coverage, mask_key: None, as_of_ms: None })
+    }
+
+    pub fn with_reader(self, reader: Reader) -> Self {
+        Self { reader, ..self }
+    }
+
+    /// Lets a question give the plain value of a masked column.
+    pub fn with_mask_key(self, key: MaskKey) -> Self {
+        Self { mask_key: Some(key), ..self }
+    }
+
+    /// Names the columns of a Flink job whose planner ran without the agent, from the same script as planned here.
+    pub fn with_schema(self, schema: &Graph) -> Self {
+        Self { topology: Arc::new(self.topology.named_after(schema)), ..self }
+    }
+
+    /// Leaves out all that happened after this processing time.
+    pub fn as_of(self, time_ms: i64) -> Self {
+        Self { as_of_ms: Some(time_ms), ..self }
+    }
+
+    pub fn info(&self) -> &RunInfo {
+        &self.info
+    }
+
+    pub fn graph(&self) -> &Graph {
+        &self.topology.graph
+    }
+
+    /// The operators that a TABLE on the command line means.
+    pub fn operators_named(&self, name: &str) -> Result<Vec<&Operator>> {
+        self.topology.named(name)
+    }
+
+    pub fn coverage(&self) -> &Coverage {
+        &self.coverage
+    }
+
+    pub fn state(&self) -> RunState {
+        let now_ms = SystemTime::now().duration_since(UNIX_EPOCH).map_or(0, |since| since.as_millis() as i64);
+        match (self.streams.has_ended(), self.failure()) {
+            (true, Some(_)) => RunState::Failed,
+            (true, None) => RunState::Finished,
+            (false, _) if now_ms - self.info.updated_ms > SILENT_AFTER_MS => RunState::Silent,
+            (false, _) => RunState::Running,
+        }
+    }
+
+    /// The error that ended the latest attempt.
+    pub fn failure(&self) -> Option<&str> {
+        self.streams.failure()
+    }
+
+    /// The latest processing time that is known.
+    pub fn last_time_ms(&self) -> i64 {
+        self.streams.last_time_ms().min(self.as_of_ms.unwrap_or(i64::MAX))
+    }
+
+    pub fn sql(&self, query: &str, max_rows: usize) -> Result<SqlTable> {
+        Ok(self.reader.sql(Some(&self.info), query, max_rows)?)
+    }
+
+    /// Whether every step of this operator is in the store, so that what is absent there did not happen.
+    pub fn recorded_fully(&self, operator: OperatorId) -> bool {
+        self.topology.operator(operator).is_some_and(|operator| self.streams.recorded_fully(operator))
+    }
+
+    /// Whether more may yet happen after what this snapshot shows.
+    pub(crate) fn is_open(&self) -> bool {
+        !self.streams.has_ended() || self.as_of_ms.is_some_and(|time| time < self.streams.last_time_ms())
+    }
+
+    pub(crate) fn operator(&self, id: OperatorId) -> Option<&Operator> {
+        self.topology.operator(id)
+    }
+
+    pub(crate) fn name_of(&self, id: OperatorId) -> String {
+        self.operator(id).map_or_else(|| format!("operator-{id}"), |operator| operator.name.clone())
+    }
+
+    /// Visits the selected events, but not those that a restart voided or that came after `as_of`.
+    pub fn scan(&self, mut select: Select, mut visit: impl FnMut(Event) -> ControlFlow<()>) -> Result<()> {
+        if let Some(as_of) = self.as_of_ms {
+            let (since, until) = select.times_ms.unwrap_or((i64::MIN, i64::MAX));
+            select.times_ms = Some((since, until.min(as_of)));
+        }
+        let mut left = select.limit.unwrap_or(u64::MAX);
+        if self.streams.has_void_events() {
+            select.limit = None;
+        }
+        Ok(self.reader.scan(&self.info, &select, &mut |event| {
+            if self.streams.is_void(event.event_id()) {
+                return ControlFlow::Continue(());
+            }
+            left = left.saturating_sub(1);
+            visit(event)?;
+            if left == 0 { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
+        })?)
+    }
+
+    pub(crate) fn for_each(&self, select: Select, mut visit: impl FnMut(Event)) -> Result<()> {
+        self.scan(select, |event| {
+            visit(event);
+            ControlFlow::Continue(())
+        })
+    }
+
+    pub(crate) fn events(&self, select: Select) -> Result<Vec<Event>> {
+        let mut events = Vec::new();
+        self.for_each(select, |event| events.push(event))?;
+        Ok(events)
+    }
+
+    /// What a failed attempt met is still worth reporting, so this keeps void events.
+    pub(crate) fn events_of_all_attempts(&self, select: &Select) -> Result<Vec<Event>> {
+        let mut events = self.reader.events(&self.info, select)?;
+        events.retain(|event| self.as_of_ms.is_none_or(|as_of| event.time_ms <= as_of));
+        Ok(events)
+    }
+
+    pub(crate) fn stats_series(&self, per_stream: usize) -> Result<Vec<Event>> {
+        Ok(self.reader.stats(&self.info, per_stream)?)
+    }
+
+    /// The row that an event carries, under its columns' names.
+    pub fn record(&self, event: &Event) -> Record {
+        let values = event.row().values();
+        let (table, known) = self.topology.table_and_columns(event);
+        let columns = if known.len() == values.len() {
+            known
+        } else {
+            let numbered = |index| Column::new(format!("f{index}"), DataType::Opaque { name: "unknown".into() });
+            (0..values.len()).map(|index| known.get(index).cloned().unwrap_or_else(|| numbered(index))).collect()
+        };
+        Record {
+            id: event.event_id(),
+            table,
+            kind: event.row_kind(),
+            columns,
+            values,
+            position: position(event),
+            time_ms: event.time_ms,
+            watermark: None,
+        }
+    }
+}
+
+pub(crate) fn position(event: &Event) -> Option<Position> {
+    (!event.split.is_empty()).then(|| Position { split: event.split.clone(), offset: event.offset })
+}
+
+/// Selects events of these kinds at one operator.
+pub fn at(operator: OperatorId, kinds: &[Kind]) -> Select {
+    Select { operators: Some(vec![operator]), kinds: Some(kinds.to_vec()), ..Select::default() }
+}
+
+/// Orders one key's events in time: a later attempt may run on a subtask with a lower number.
+pub(crate) fn chronological(id: EventId) -> (u8, EventId) {
+    (id.stream().attempt, id)
+}

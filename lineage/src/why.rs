@@ -1,0 +1,156 @@
+//! `why`: the source rows of a result, its path, and what is suspicious on it or near it.
+
+use std::collections::BTreeMap;
+use std::rc::Rc;
+
+use dyetrace_trace::graph::Phase;
+use dyetrace_trace::{Event, EventId, Kind, RowKind};
+
+use crate::causes::Incident;
+use crate::keyed::phase;
+use crate::pushdown::Want;
+use crate::run::is_sink;
+use crate::walk::{Tracer, distinct};
+use crate::{Answer, Answers, Cause, Error, Question, Result, Run, Severity, describe};
+
+impl Run {
+    pub fn why(&self, question: &Question) -> Result<Answers> {
+        let mut tracer = Tracer::new(self);
+        let (rows, cut) = tracer.asked_rows(question, true)?;
+        if !rows.is_empty() {
+            return Ok(Answers { cut, ..tracer.explain(&rows)? });
+        }
+        let operator = self.topology.named(&question.table)?[0];
+        let nearest = tracer.nearest_results(operator, &Want::asked(self, operator, question)?)?;
+        let (table, conditions) = (&question.table, question.with_conditions());
+        let verdict = match self.recorded_fully(operator.id) {
+            true => format!("{table} has no row{conditions}; `why-not` says what became of its rows."),
+            false => format!("No row of {table}{conditions} was recorded; it may exist all the same."),
+        };
+        Ok(Answers { coverage: tracer.coverage, verdict, nearest, ..Answers::default() })
+    }
+
+    pub fn why_record(&self, id: EventId) -> Result<Answers> {
+        let mut tracer = Tracer::new(self);
+        let row = tracer.one(id)?;
+        tracer.explain(&[row])
+    }
+}
+
+impl Tracer<'_> {
+    pub fn one(&mut self, id: EventId) -> Result<Rc<Event>> {
+        self.load([id])?;
+        self.event(id).cloned().ok_or_else(|| Error::Usage(format!("run {} has no record {id}", self.run.info().name)))
+    }
+
+    fn explain(mut self, rows: &[Rc<Event>]) -> Result<Answers> {
+        self.walk_back(rows)?;
+        let lineages: Vec<_> = rows.iter().map(|row| self.lineage(row)).collect();
+        let suspects = self.suspects(lineages.iter().flatten())?;
+        let groups: Vec<_> = rows.iter().map(|row| self.groups_behind(row)).collect();
+        let near_misses = self.near_misses(&groups.concat())?;
+        self.prepare(suspects.incidents().chain(near_misses.values().flatten()))?;
+        let mut answers = Vec::new();
+        for ((row, lineage), groups) in rows.iter().zip(&lineages).zip(&groups) {
+            self.note_loose_ends(lineage);
+            let mut incidents = suspects.on(lineage);
+            incidents.extend(groups.iter().filter_map(|group| near_misses.get(&group.event_id())).flatten().cloned());
+            answers.push(Answer {
+                record: self.run.record(row),
+                sources: distinct(
+                    lineage.iter().filter(|node| self.is_source_row(node)).map(|node| self.run.record(node)),
+                ),
+                results: Vec::new(),
+                path: self.path(lineage),
+                findings: self.findings(worth_telling(incidents))?,
+            });
+        }
+        answers.sort_by_key(|answer| answer.findings.first().is_none_or(|finding| finding.severity == Severity::Info));
+        Ok(Answers {
+            verdict: verdict(&answers),
+            coverage: self.coverage,
+            answers,
+            matched: true,
+            ..Answers::default()
+        })
+    }
+
+    /// The operators among these events, with the rows that each passed on.
+    pub fn path(&self, nodes: &[Rc<Event>]) -> Vec<(String, u64)> {
+        let mut passed = BTreeMap::new();
+        for node in nodes {
+            let counts_inputs = self
+                .run
+                .operator(node.operator())
+                .is_some_and(|operator| is_sink(operator) || phase(operator) == Some(Phase::Local));
+            *passed.entry(node.operator()).or_default() +=
+                u64::from(node.kind() == if counts_inputs { Kind::Input } else { Kind::Output });
+        }
+        self.run
+            .graph()
+            .operators
+            .iter()
+            .filter_map(|operator| Some((operator.name.clone(), *passed.get(&operator.id)?)))
+            .collect()
+    }
+
+    /// Says where a lineage stops short of the sources.
+    fn note_loose_ends(&mut self, lineage: &[Rc<Event>]) {
+        let run = self.run;
+        for node in lineage.iter().filter(|node| node.kind() == Kind::Output || node.kind() == Kind::Input) {
+            let name = || run.name_of(node.operator());
+            let is_stateful = run.operator(node.operator()).is_some_and(|operator| operator.spec.is_stateful());
+            let continues_state = || {
+                let first = self.log(node).and_then(|log| Some(log.events[log.outputs().next()?].row_kind()));
+                let is_aggregate = run.operator(node.operator()).and_then(phase).is_some();
+                !is_aggregate || first != Some(RowKind::Insert) || node.window_end.is_some()
+            };
+            if node.kind() == Kind::Output
+                && is_stateful
+                && run.streams.began_with_state(node.operator())
+                && continues_state()
+            {
+                self.coverage.note(format!("this result may rest on state of {} from before tracing began, whose rows are not among its sources", name()));
+            } else if self.links(node.event_id()).is_empty() && !self.is_source_row(node) && !self.is_empty_group(node)
+            {
+                self.coverage.note(format!("the trace does not reach back beyond {} for some rows", name()));
+            }
+        }
+    }
+
+    /// An aggregate over no rows at all has no sources, rightly.
+    fn is_empty_group(&self, node: &Event) -> bool {
+        node.kind() == Kind::Output
+            && self.run.recorded_fully(node.operator())
+            && self.run.operator(node.operator()).and_then(phase).is_some()
+    }
+}
+
+/// What is ordinary is told only where nothing is wrong, since it would then hide the fault.
+fn worth_telling(mut incidents: Vec<Incident>) -> Vec<Incident> {
+    let weight = |incident: &Incident| {
+        (incident.severity > Severity::Info, incident.cause != Cause::FanOut || incident.topic.is_empty())
+    };
+    let most = incidents.iter().map(weight).max();
+    incidents.retain(|incident| Some(weight(incident)) == most);
+    incidents
+}
+
+fn verdict(answers: &[Answer]) -> String {
+    let first = &answers[0];
+    let subject = match answers {
+        [only] => format!(
+            "{} was computed from {}",
+            describe::record(&only.record),
+            describe::count(only.sources.len(), "source row")
+        ),
+        _ => format!("{} of {} match", describe::count(answers.len(), "row"), first.record.table),
+    };
+    match (first.findings.first(), answers.iter().filter(|answer| !answer.findings.is_empty()).count()) {
+        (Some(finding), _) if answers.len() == 1 => {
+            format!("{subject}; {}: {}.", finding.cause, describe::count(finding.count, "row"))
+        }
+        (_, 0) => format!("{subject}; nothing suspicious was recorded on the way."),
+        (_, suspect) => format!("{subject}; {suspect} with findings."),
+    }
+}
