@@ -7,7 +7,7 @@ WORKSPACE := --locked --workspace
 DYETRACE := $(or $(CARGO_TARGET_DIR),target)/debug/dyetrace
 MAVEN := mvn --batch-mode --quiet --file flink-agent/pom.xml
 
-.PHONY: demo test lint sweep build install setup fetch
+.PHONY: demo test lint sweep picture build install setup fetch
 .NOTPARALLEL:
 
 demo: build
@@ -28,6 +28,11 @@ lint: setup
 sweep: fetch
 	DYETRACE_STORE_KILLS=100 DYETRACE_STORE_EVENTS=100000000 cargo test --locked --release --test store -- --show-output
 	DYETRACE_FAULTS=200 cargo test --locked --release --test pipeline faults
+	DYETRACE_TUI_EVENTS=10000000 cargo test --locked --release --test tui memory -- --show-output
+
+# The README's picture, from the real UI.
+picture: build
+	CARGO_BIN_EXE_dyetrace=$(abspath $(DYETRACE)) cargo run $(WORKSPACE) --example picture -- docs/tui.svg
 
 build:
 	@scripts/setup.sh build

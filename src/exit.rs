@@ -5,6 +5,7 @@ use std::io::{self, Write};
 use std::process::ExitCode;
 
 use dyetrace_ingest::IngestError;
+use dyetrace_query_tui::render::visible;
 use dyetrace_runtime::JobError;
 use dyetrace_store::StoreError;
 use dyetrace_trace::sender::SendError;
@@ -42,7 +43,8 @@ impl Exit {
         let exit = Self::of(error);
         if exit != Self::Success {
             // With stderr closed too, the code is all that is left to say.
-            let _ = writeln!(io::stderr(), "error: {}", describe(error));
+            let _ =
+                writeln!(io::stderr(), "error: {}", Vec::from_iter(describe(error).lines().map(visible)).join("\n"));
         }
         exit
     }
@@ -69,6 +71,7 @@ fn code_of(error: &(dyn Error + 'static)) -> Option<Exit> {
     if error.downcast_ref().is_some_and(StoreError::is_unreachable)
         || error.downcast_ref().is_some_and(|error: &SendError| !matches!(error, SendError::Certificates { .. }))
         || matches!(error.downcast_ref(), Some(AgentError::Kafka { .. }))
+        || error.downcast_ref().is_some_and(dyetrace_lineage::Error::is_unreachable)
         || error.is::<IngestError>()
     {
         return Some(Exit::Unreachable);

@@ -4,9 +4,11 @@
 #![deny(clippy::print_stdout)]
 #![allow(dead_code)]
 
+mod ask;
 mod commands;
 mod config;
 mod exit;
+mod logging;
 mod mask_key;
 mod options;
 mod record;
@@ -14,11 +16,9 @@ mod service;
 mod store_config;
 mod units;
 
-use std::io::IsTerminal;
 use std::process::ExitCode;
 
 use clap::Parser;
-use tracing_subscriber::EnvFilter;
 
 use crate::exit::Exit;
 
@@ -35,21 +35,8 @@ pub struct Cli {
 }
 
 fn main() -> ExitCode {
-    start_logging();
+    logging::start();
     Cli::parse().command.run().unwrap_or_else(|error| Exit::report(&error)).into()
-}
-
-fn start_logging() {
-    let filter = EnvFilter::try_from_env("DYETRACE_LOG");
-    let colour = std::io::stderr().is_terminal() && std::env::var_os("NO_COLOR").is_none_or(|value| value.is_empty());
-    tracing_subscriber::fmt()
-        .with_env_filter(filter.unwrap_or_else(|_| EnvFilter::new("dyetrace=info")))
-        .with_writer(std::io::stderr)
-        .with_ansi(colour)
-        .with_target(false)
-        .without_time()
-        .log_internal_errors(false)
-        .init();
 }
 
 #[cfg(test)]

@@ -1,3 +1,6 @@
 //! The terminal UI, and the rendering of answers that the CLI shares with it.
 
 pub mod render;
+mod ui;
+
+pub use ui::{Host, Options, run};

@@ -1,24 +1,39 @@
 //! One module per command, each with its `Args` and `run`.
 
 mod agent;
+mod check;
+mod completions;
+mod demo;
 mod doctor;
 mod export;
+mod find;
+mod history;
 mod import;
 mod ingest;
 mod run;
 mod runs;
 mod sql;
 mod store;
+mod tui;
+mod why;
+mod why_not;
 
 use crate::exit::Exit;
 
 #[derive(clap::Subcommand)]
 pub enum Command {
     // Run and record.
+    Demo(demo::Args),
     Run(Box<run::Args>),
     Agent(agent::Args),
     Ingest(ingest::Args),
     // Ask.
+    Why(why::Args),
+    WhyNot(why_not::Args),
+    History(history::Args),
+    Find(find::Args),
+    Check(check::Args),
+    Tui(tui::Args),
     Runs(runs::Args),
     Sql(sql::Args),
 
@@ -27,16 +42,24 @@ pub enum Command {
     Export(export::Args),
     Import(import::Args),
     Doctor(doctor::Args),
+    Completions(completions::Args),
 }
 
 impl Command {
     pub fn run(self) -> anyhow::Result<Exit> {
         match self {
             // Run and record.
+            Self::Demo(args) => demo::run(args),
             Self::Run(args) => run::run(*args),
             Self::Agent(args) => agent::run(args),
             Self::Ingest(args) => ingest::run(args),
             // Ask.
+            Self::Why(args) => why::run(args),
+            Self::WhyNot(args) => why_not::run(args),
+            Self::History(args) => history::run(args),
+            Self::Find(args) => find::run(args),
+            Self::Check(args) => check::run(args),
+            Self::Tui(args) => tui::run(args),
             Self::Runs(args) => runs::run(args),
             Self::Sql(args) => sql::run(args),
 
@@ -45,6 +68,7 @@ impl Command {
             Self::Export(args) => export::run(args),
             Self::Import(args) => import::run(args),
             Self::Doctor(args) => doctor::run(args),
+            Self::Completions(args) => completions::run(args),
         }
     }
 }

@@ -2,7 +2,7 @@ use std::io::Write;
 
 use dyetrace_query_tui::render::{Document, Screen, Table, count};
 use dyetrace_store::{SqlTable, StoreError};
-use serde_json::{Map, Value, json};
+use serde_json::{Map, json};
 
 use crate::exit::Exit;
 use crate::options::ReadOptions;
@@ -35,25 +35,20 @@ pub fn run(args: Args) -> anyhow::Result<Exit> {
         run => Some(run?),
     };
     let limit = args.limit.unwrap_or(if args.read.json { 0 } else { DEFAULT_LIMIT });
-    let SqlTable { columns, rows, cut } = reader.sql(run.as_ref(), query.trim_start_matches('\u{feff}'), limit)?;
+    let found = reader.sql(run.as_ref(), query.trim_start_matches('\u{feff}'), limit)?;
+    let SqlTable { columns, rows, cut } = &found;
     let mut out = std::io::BufWriter::new(std::io::stdout().lock());
     if args.read.json {
-        let rows = Vec::from_iter(rows.into_iter().map(|row| Map::from_iter(columns.iter().cloned().zip(row))));
+        let rows = Vec::from_iter(rows.iter().map(|row| Map::from_iter(columns.iter().cloned().zip(row.clone()))));
         writeln!(out, "{:#}", json!({"run": run.map(|run| run.name), "columns": columns, "rows": rows, "cut": cut}))?;
     } else {
-        let mut table = Table::new(&columns);
-        rows.iter().for_each(|row| table.push(row.iter().map(cell)));
         let mut document = Document::default();
-        document.table(table);
-        if cut {
+        document.table(Table::of_sql(&found));
+        if *cut {
             document.note(&format!("The first {}. --limit 0 shows all.", count(rows.len() as u64, "row")));
         }
         document.write_text(&mut out, Screen::stdout())?;
     }
     out.flush()?;
     Ok(Exit::Success)
-}
-
-fn cell(value: &Value) -> String {
-    value.as_str().map_or_else(|| value.to_string(), str::to_owned)
 }

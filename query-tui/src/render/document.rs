@@ -7,9 +7,10 @@ use ratatui::crossterm::style::ContentStyle;
 use ratatui::crossterm::terminal;
 use ratatui::style::Style;
 use ratatui::text::{Line, Span};
+use unicode_width::UnicodeWidthStr;
 
 use super::table::Table;
-use super::text::{visible, wrap};
+use super::text::{pad, visible, wrap};
 use super::theme;
 
 const INDENT: &str = "  ";
@@ -151,10 +152,10 @@ impl Block {
             Self::Paragraph(text) => wrapped(text, theme::PLAIN),
             Self::Note(text) => wrapped(text, theme::FAINT),
             Self::Field(style, label, text) => {
-                let margin = LABEL_WIDTH.max(label.len() + 1);
+                let margin = LABEL_WIDTH.max(label.width() + 1);
                 let lines = wrap(text, prose.saturating_sub(margin)).into_iter().enumerate().map(|(index, line)| {
                     let label = if index == 0 { label.as_str() } else { "" };
-                    Line::from(vec![Span::styled(format!("{label:margin$}"), *style), line.into()])
+                    Line::from(vec![Span::styled(pad(label, margin, false), *style), line.into()])
                 });
                 lines.collect()
             }

@@ -3,11 +3,16 @@
 //! Text that came from a job or a user passes through [`visible`] on its way into a [`Document`] or a [`Table`], so
 //! a terminal shows its control characters and never obeys them.
 
+mod backfill;
 mod document;
-mod table;
-mod text;
+pub mod json;
+pub(crate) mod records;
+pub mod report;
+pub(crate) mod table;
+pub(crate) mod text;
 pub mod theme;
 
+pub use backfill::{RowFormat, write_rows};
 pub use document::{Document, Screen};
 pub use table::Table;
 pub use text::{count, number, shell_word, visible};

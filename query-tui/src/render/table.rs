@@ -1,5 +1,6 @@
 //! Rows of text in aligned columns.
 
+use dyetrace_lineage::SqlTable;
 use ratatui::text::{Line, Span};
 use unicode_width::UnicodeWidthStr;
 
@@ -45,6 +46,14 @@ impl Table {
             column.numeric &= cell.is_empty() || cell == "null" || cell.replace(',', "").parse::<f64>().is_ok();
         }
         self.rows.push(row);
+    }
+
+    pub fn of_sql(found: &SqlTable) -> Self {
+        let mut table = Self::new(&found.columns);
+        for row in &found.rows {
+            table.push(row.iter().map(|cell| cell.as_str().map_or_else(|| cell.to_string(), String::from)));
+        }
+        table
     }
 
     /// Keeps this column on a narrow screen.

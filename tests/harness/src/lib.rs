@@ -5,6 +5,7 @@ mod home;
 mod kafka;
 mod net;
 mod process;
+mod pty;
 
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
@@ -14,6 +15,7 @@ pub use home::Home;
 pub use kafka::Kafka;
 pub use net::{Certificates, free_port};
 pub use process::{Outcome, Process, signal};
+pub use pty::{Terminal, keys};
 
 /// Only a hang reaches it, also on a loaded machine.
 const PATIENCE: Duration = Duration::from_secs(600);

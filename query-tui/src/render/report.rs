@@ -1,0 +1,299 @@
+//! Each kind of answer as a [`Document`]: the verdict, then the evidence.
+
+use dyetrace_lineage::describe::instant;
+use dyetrace_lineage::{Answer, Answers, Coverage, Finding, History, Record, Records, Report, Severity, Step};
+use ratatui::style::Style;
+
+use super::records::{self, by_table, record_table, same_table};
+use super::{Document, Table, count, number, theme};
+
+/// In a summary: the rows of a list that is the point of the answer, and of one that backs it up.
+const MAIN_ROWS: usize = 10;
+const SUPPORTING_ROWS: usize = 3;
+/// A summary tells this many answers in full. More become a table.
+const FULL_ANSWERS: usize = 2;
+
+/// How long lists may be.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Length {
+    /// About one screen.
+    Summary,
+    /// Every list up to this many entries.
+    Upto(usize),
+}
+
+impl Length {
+    /// For a Markdown report.
+    pub const REPORT: Self = Self::Upto(50);
+
+    fn or(self, in_summary: usize) -> usize {
+        match self {
+            Self::Summary => in_summary,
+            Self::Upto(limit) => limit,
+        }
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Direction {
+    /// From a result to its sources: `why`.
+    Back,
+    /// From a source row to where it ended: `why-not`.
+    Forward,
+}
+
+impl Direction {
+    pub fn command(self) -> &'static str {
+        match self {
+            Self::Back => "why",
+            Self::Forward => "why-not",
+        }
+    }
+}
+
+pub(crate) fn severity_style(severity: Severity) -> Style {
+    match severity {
+        Severity::Info => theme::TITLE,
+        Severity::Warning => theme::WARNING,
+        Severity::Error => theme::ERROR,
+    }
+}
+
+pub(crate) fn finding_title(finding: &Finding) -> String {
+    let title = format!("{}: {} at {}", finding.severity, finding.cause, finding.operator);
+    if finding.count == 0 { title } else { format!("{title} ({})", count(finding.count, "row")) }
+}
+
+/// The message, the fix and the blast radius.
+pub(crate) fn explain(document: &mut Document, finding: &Finding) {
+    document.paragraph(&finding.message);
+    if !finding.fix.is_empty() {
+        document.field(theme::GOOD, "fix", &finding.fix);
+    }
+    if let Some(impact) = &finding.impact {
+        let results = match (impact.results.len() as u64, impact.whole) {
+            (0, _) => String::new(),
+            (results, true) => format!("{}, ", count(results, "result")),
+            (results, false) => format!("at least {}, ", count(results, "result")),
+        };
+        document.field(theme::FAINT, "impact", &format!("{results}since {}", instant(impact.since_ms)));
+    }
+}
+
+/// A finding without its rows.
+pub fn summary(document: &mut Document, finding: &Finding) {
+    explain(document.heading(severity_style(finding.severity), &finding_title(finding)), finding);
+}
+
+pub fn finding(document: &mut Document, finding: &Finding, length: Length) {
+    summary(document, finding);
+    list(document, &finding.records, length.or(SUPPORTING_ROWS));
+}
+
+/// One finding, with the results that it touched.
+pub(crate) fn evidence(run: &str, found: &Finding, coverage: &Coverage, length: Length) -> Document {
+    let mut document = Document::default();
+    finding(&mut document, found, length);
+    if let Some(impact) = &found.impact {
+        titled_list(&mut document, "Affected", "result", &impact.results, length.or(MAIN_ROWS));
+    }
+    closed(document, run, coverage, false)
+}
+
+/// A table for each table that the records come from, each up to `limit` rows.
+fn list(document: &mut Document, records: &[Record], limit: usize) {
+    let groups = by_table(records);
+    for group in &groups {
+        if groups.len() > 1 {
+            document.note(&format!("in {}:", group[0].table));
+        }
+        document.table(record_table(&group[..group.len().min(limit)]).table);
+        note_cut(document, group.len(), limit, "row");
+    }
+}
+
+fn note_cut(document: &mut Document, length: usize, limit: usize, noun: &str) {
+    if length > limit {
+        let rest = count((length - limit) as u64, &format!("more {noun}"));
+        document.note(&format!("… {rest}; --limit 0 shows all"));
+    }
+}
+
+fn titled_list(document: &mut Document, title: &str, noun: &str, records: &[Record], limit: usize) {
+    if !records.is_empty() {
+        list(
+            document.heading(theme::STRONG, &format!("{title} {}", count(records.len() as u64, noun))),
+            records,
+            limit,
+        );
+    }
+}
+
+/// Ends a document with the run that it is about, and how much of that was recorded.
+fn closed(mut document: Document, run: &str, coverage: &Coverage, cut: bool) -> Document {
+    document.end_section();
+    if cut {
+        document.note("More rows match than were looked at: narrow the question, or give --limit 0.");
+    }
+    for note in &coverage.notes {
+        document.field(theme::WARNING, "partial", note);
+    }
+    document.note(&format!("run {run}, coverage {}", super::json::coverage_word(coverage)));
+    document
+}
+
+pub fn answers(run: &str, direction: Direction, answers: &Answers, length: Length) -> Document {
+    let mut document = Document::default();
+    document.verdict(theme::STRONG, &answers.verdict);
+    if length == Length::Summary && answers.answers.len() > FULL_ANSWERS {
+        many_answers(&mut document, direction, &answers.answers);
+    } else {
+        let rows = length.or(if answers.answers.len() == 1 { MAIN_ROWS } else { SUPPORTING_ROWS });
+        answers.answers.iter().for_each(|answer| one_answer(&mut document, answer, rows));
+    }
+    answers.findings.iter().for_each(|each| finding(&mut document, each, length));
+    if !answers.nearest.is_empty() {
+        let title = if answers.matched { "In the table" } else { "Nearest rows" };
+        list(document.heading(theme::STRONG, title), &answers.nearest, length.or(MAIN_ROWS));
+    }
+    closed(document, run, &answers.coverage, answers.cut)
+}
+
+pub(crate) fn path(answer: &Answer) -> String {
+    let hops: Vec<_> = answer.path.iter().map(|(operator, rows)| format!("{operator} ({})", number(*rows))).collect();
+    hops.join(" → ")
+}
+
+fn one_answer(document: &mut Document, answer: &Answer, rows: usize) {
+    let record = &answer.record;
+    document.heading(theme::TITLE, &format!("{}  {}", record.table, records::fields(record.fields())));
+    if let Some(position) = &record.position {
+        document.field(theme::FAINT, "read at", &position.to_string());
+    }
+    if !answer.path.is_empty() {
+        document.field(theme::FAINT, "path", &path(answer));
+    }
+    titled_list(document, "Computed from", "source row", &answer.sources, rows);
+    titled_list(document, "Reached", "result", &answer.results, rows);
+    answer.findings.iter().for_each(|each| finding(document, each, Length::Upto(rows)));
+}
+
+/// A line for each answer, and one example of each kind of finding.
+fn many_answers(document: &mut Document, direction: Direction, answers: &[Answer]) {
+    let shown = &answers[..answers.len().min(MAIN_ROWS)];
+    for group in shown.chunk_by(|a, b| same_table(&a.record, &b.record)) {
+        let first = &group[0].record;
+        let reach = if direction == Direction::Back { "source rows" } else { "results" };
+        let mut table = Table::new(first.fields().map(|(name, _)| name).chain([reach, "findings"]));
+        for answer in group {
+            let mut causes: Vec<_> = answer.findings.iter().map(|finding| finding.cause.to_string()).collect();
+            causes.dedup();
+            let outcome = [number((answer.sources.len() + answer.results.len()) as u64), causes.join(", ")];
+            table.push(answer.record.values.iter().map(ToString::to_string).chain(outcome));
+        }
+        table.pin(first.values.len());
+        table.pin(first.values.len() + 1);
+        document.heading(theme::TITLE, &first.table).table(table);
+    }
+    note_cut(document, answers.len(), MAIN_ROWS, "row");
+
+    let mut kinds: Vec<(&Finding, u64)> = Vec::new();
+    for each in answers.iter().flat_map(|answer| &answer.findings) {
+        match kinds.iter_mut().find(|(known, _)| (known.cause, &known.operator) == (each.cause, &each.operator)) {
+            Some((_, times)) => *times += 1,
+            None => kinds.push((each, 1)),
+        }
+    }
+    kinds.sort_by_key(|(example, _)| example.cause);
+    for (example, times) in kinds {
+        let share = if times > 1 { format!(", the first of {}", number(times)) } else { String::new() };
+        let title = format!("{}: {} at {}{share}", example.severity, example.cause, example.operator);
+        explain(document.heading(severity_style(example.severity), &title), example);
+    }
+}
+
+/// The sentence that opens a check's report.
+pub(crate) fn check_verdict(report: &Report) -> (Style, String) {
+    let tally = [(Severity::Error, "error"), (Severity::Warning, "warning"), (Severity::Info, "note")];
+    let tally = tally.into_iter().filter_map(|(severity, noun)| {
+        let found = report.findings.iter().filter(|finding| finding.severity == severity).count();
+        (found > 0).then(|| count(found as u64, noun))
+    });
+    let tally = tally.collect::<Vec<_>>().join(", ");
+    match report.findings.iter().find(|finding| finding.severity > Severity::Info) {
+        Some(first) => {
+            (severity_style(first.severity), format!("{tally}; start with {} at {}.", first.cause, first.operator))
+        }
+        None => {
+            let scope = if report.coverage.is_complete() { "" } else { " in what was recorded" };
+            let notes = if tally.is_empty() { tally } else { format!("; {tally}") };
+            (theme::GOOD, format!("No problem found{scope}{notes}."))
+        }
+    }
+}
+
+pub fn check(run: &str, report: &Report, length: Length) -> Document {
+    let mut document = Document::default();
+    let (style, verdict) = check_verdict(report);
+    document.verdict(style, &verdict);
+    for each in &report.findings {
+        let is_aside = length == Length::Summary && each.severity == Severity::Info;
+        if is_aside {
+            document.heading(severity_style(each.severity), &finding_title(each)).paragraph(&each.message);
+        } else {
+            finding(&mut document, each, length);
+        }
+    }
+    closed(document, run, &report.coverage, false)
+}
+
+fn matches_verdict(found: usize, cut: bool, noun: &str, table: &str, coverage: &Coverage) -> String {
+    let found = count(found as u64, noun);
+    match (cut, coverage.is_complete()) {
+        (true, _) => format!("The first {found} in {table}; --limit 0 shows all."),
+        (false, true) => format!("{found} in {table}."),
+        (false, false) => format!("{found} in what was recorded of {table}."),
+    }
+}
+
+pub fn records(run: &str, table: &str, found: &Records) -> Document {
+    let mut document = Document::default();
+    let verdict = matches_verdict(found.records.len(), found.cut, "matching record", table, &found.coverage);
+    list(document.verdict(theme::STRONG, &verdict).end_section(), &found.records, usize::MAX);
+    closed(document, run, &found.coverage, false)
+}
+
+pub(crate) fn step_table(steps: &[Step]) -> Table {
+    let mut table = Table::new(["time", "input", "state after", "output"]);
+    for step in steps {
+        table.push([
+            records::time_of_day(step.time_ms),
+            records::step_input(step),
+            records::step_state(step),
+            records::step_output(step),
+        ]);
+    }
+    (0..4).for_each(|column| table.pin(column));
+    table
+}
+
+pub fn history(run: &str, table: &str, history: &History) -> Document {
+    let mut document = Document::default();
+    document.verdict(
+        theme::STRONG,
+        &matches_verdict(history.changes.len(), history.cut, "change", table, &history.coverage),
+    );
+    if let Some(first) = history.changes.first() {
+        let mut changes = Table::new(["time", "op"].into_iter().chain(first.fields().map(|(name, _)| name)));
+        for change in &history.changes {
+            let lead = [instant(change.time_ms), change.kind.symbol().into()];
+            changes.push(lead.into_iter().chain(change.values.iter().map(ToString::to_string)));
+        }
+        document.end_section().table(changes);
+    }
+    for steps in history.steps.chunk_by(|a, b| a.operator == b.operator) {
+        let title = format!("{} at {}", count(steps.len() as u64, "step"), steps[0].operator);
+        document.heading(theme::STRONG, &title).table(step_table(steps));
+    }
+    closed(document, run, &history.coverage, false)
+}

@@ -1,0 +1,263 @@
+//! What the commands that ask about a run share: their options, and the way from a run to printed output.
+
+mod moment;
+
+use std::fs::File;
+use std::io::{self, BufWriter, Write};
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use anyhow::Context;
+use clap::ValueEnum;
+use dyetrace_lineage::{CheckConfig, Finding, Question, Reader, Run};
+use dyetrace_query_tui::render::report::{self, Direction, Length};
+use dyetrace_query_tui::render::{Document, RowFormat, Screen, count, json, write_rows};
+use dyetrace_runtime::sql::{self, CompileOptions, Statement};
+use dyetrace_trace::graph::Graph;
+use dyetrace_trace::rules::MaskKey;
+use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
+use moment::Moment;
+use serde::Serialize;
+
+use crate::config::Config;
+use crate::exit::Exit;
+use crate::mask_key;
+use crate::options::ReadOptions;
+
+/// A summary shows few answers, but its verdict speaks for up to this many.
+const SUMMED_ANSWERS: usize = 1000;
+
+/// What a trace cannot say about itself.
+#[derive(clap::Args, Clone, Default)]
+pub struct LegendOptions {
+    /// The key of a run with --mask, to ask by a masked value [default: DYETRACE_HOME/mask.key]
+    #[arg(long, value_name = "FILE")]
+    mask_key_file: Option<PathBuf>,
+
+    /// The job's script, to name the columns of a Flink job that was planned without the agent
+    #[arg(long, value_name = "JOB.sql")]
+    schema: Option<PathBuf>,
+}
+
+pub struct Legend {
+    mask_key: Option<MaskKey>,
+    schemas: Vec<Graph>,
+}
+
+impl LegendOptions {
+    pub fn read(&self, config: &Config) -> anyhow::Result<Legend> {
+        let mask_key = match &self.mask_key_file {
+            Some(file) => Some(mask_key::read(file)?.with_context(|| format!("there is no {}", file.display()))?),
+            None => mask_key::read(&mask_key::file(config))?,
+        };
+        let schemas = self.schema.as_deref().map(|script| jobs(script).with_context(|| script.display().to_string()));
+        Ok(Legend { mask_key, schemas: schemas.transpose()?.unwrap_or_default() })
+    }
+}
+
+impl Legend {
+    pub fn apply(&self, run: Run) -> Run {
+        let run = self.schemas.iter().fold(run, Run::with_schema);
+        self.mask_key.clone().into_iter().fold(run, Run::with_mask_key)
+    }
+}
+
+/// The graphs of a script's jobs.
+pub fn jobs(script: &Path) -> anyhow::Result<Vec<Graph>> {
+    let options = CompileOptions { script: script.into(), ..CompileOptions::default() };
+    let statements = sql::compile(&std::fs::read_to_string(script)?, &options)?;
+    Ok(statements
+        .into_iter()
+        .filter_map(|statement| if let Statement::Job(graph) = statement { Some(graph) } else { None })
+        .collect())
+}
+
+/// The thresholds, silences and own checks in a `--config` file.
+pub fn check_config(file: Option<&Path>) -> anyhow::Result<CheckConfig> {
+    let Some(file) = file else { return Ok(CheckConfig::default()) };
+    let text = std::fs::read_to_string(file).with_context(|| format!("cannot read {}", file.display()))?;
+    CheckConfig::parse(&text).with_context(|| file.display().to_string())
+}
+
+#[derive(Clone, Copy, Default, PartialEq, Eq, ValueEnum)]
+pub enum Format {
+    #[default]
+    Text,
+    /// A report for a ticket
+    #[value(alias = "md")]
+    Markdown,
+    Json,
+}
+
+#[derive(clap::Args)]
+pub struct AskOptions {
+    #[command(flatten)]
+    pub read: ReadOptions,
+
+    /// How to print the answer
+    #[arg(long, value_enum, default_value_t, conflicts_with = "json")]
+    format: Format,
+
+    /// The longest that a list may be, or 0 for all [default: a screenful, and all in JSON]
+    #[arg(long, value_name = "N")]
+    limit: Option<usize>,
+
+    /// Only rows processed since then: a time in UTC, or a span before the run's latest event, such as 10m
+    #[arg(long, value_name = "WHEN", allow_hyphen_values = true)]
+    since: Option<Moment>,
+
+    /// Answer as things stood then; written like --since
+    #[arg(long, value_name = "WHEN", allow_hyphen_values = true)]
+    as_of: Option<Moment>,
+
+    #[command(flatten)]
+    legend: LegendOptions,
+}
+
+/// A run as the options want it seen.
+pub struct Opened {
+    pub run: Run,
+    pub since_ms: Option<i64>,
+}
+
+impl AskOptions {
+    pub fn format(&self) -> Format {
+        if self.read.json { Format::Json } else { self.format }
+    }
+
+    /// `None` for no limit.
+    pub fn limit(&self, for_reading: usize) -> Option<usize> {
+        self.limit.or((self.format() != Format::Json).then_some(for_reading)).filter(|&limit| limit > 0)
+    }
+
+    pub fn length(&self) -> Length {
+        match (self.limit, self.format()) {
+            (None, Format::Text) => Length::Summary,
+            (None, Format::Markdown) => Length::REPORT,
+            (None, Format::Json) | (Some(0), _) => Length::Upto(usize::MAX),
+            (Some(limit), _) => Length::Upto(limit),
+        }
+    }
+
+    pub fn open(&self) -> anyhow::Result<Opened> {
+        self.open_in(&self.read.store.reader()?, self.read.run.as_deref())
+    }
+
+    pub fn open_in(&self, reader: &Reader, name: Option<&str>) -> anyhow::Result<Opened> {
+        let run = self.legend.read(&self.read.store.config()?)?.apply(Run::open(reader, name)?);
+        let [since_ms, as_of] = [self.since, self.as_of].map(|moment| Some(moment?.millis(run.last_time_ms())));
+        Ok(Opened { run: as_of.into_iter().fold(run, Run::as_of), since_ms })
+    }
+
+    /// Prints the answer in the format that was asked for. `title` heads a report.
+    pub fn print<J: Serialize>(
+        &self,
+        title: &str,
+        json: impl FnOnce() -> J,
+        document: impl FnOnce() -> Document,
+    ) -> io::Result<()> {
+        let mut out = BufWriter::new(io::stdout().lock());
+        match self.format() {
+            Format::Text => document().write_text(&mut out, Screen::stdout())?,
+            Format::Markdown => out.write_all(document().markdown(title).as_bytes())?,
+            Format::Json => json::write(&mut out, &json())?,
+        }
+        out.flush()
+    }
+}
+
+#[derive(clap::Args)]
+pub struct QuestionArgs {
+    /// A source, a sink or an operator's name
+    pub table: String,
+
+    /// What the rows must have. !=, <, <=, >, >= and FIELD=null work too
+    #[arg(value_name = "FIELD=VALUE")]
+    conditions: Vec<String>,
+
+    #[command(flatten)]
+    pub options: AskOptions,
+}
+
+impl QuestionArgs {
+    /// Opens the run and asks it, with a sign of progress. Gives the run's name with the answer.
+    pub fn ask<T>(
+        &self,
+        limit: Option<usize>,
+        ask: impl FnOnce(&Run, Question) -> dyetrace_lineage::Result<T>,
+    ) -> anyhow::Result<(String, T)> {
+        let question = Question::parse(&self.table, &self.conditions)?;
+        let Opened { run, since_ms } = self.options.open()?;
+        let _progress = progress(format!("reading {}", count(run.info().events, "event")));
+        Ok((run.info().name.clone(), ask(&run, Question { since_ms, limit, ..question })?))
+    }
+
+    pub fn title(&self, run: &str, command: &str) -> String {
+        format!("{run}: {command} {} {}", self.table, self.conditions.join(" "))
+    }
+}
+
+#[derive(clap::Args)]
+pub struct RowsOption {
+    /// Write the findings' rows, with where each was read, to a .csv or .jsonl file for a backfill
+    #[arg(long, value_name = "FILE", value_parser = rows_file)]
+    rows: Option<(PathBuf, RowFormat)>,
+}
+
+fn rows_file(text: &str) -> Result<(PathBuf, RowFormat), &'static str> {
+    RowFormat::of(text.as_ref()).map(|format| (text.into(), format)).ok_or("the name must end in .csv or .jsonl")
+}
+
+impl RowsOption {
+    pub fn is_given(&self) -> bool {
+        self.rows.is_some()
+    }
+
+    pub fn write<'a>(&self, findings: impl IntoIterator<Item = &'a Finding>) -> anyhow::Result<()> {
+        let Some((path, format)) = &self.rows else { return Ok(()) };
+        let written = File::create(path).and_then(|file| write_rows(BufWriter::new(file), *format, findings));
+        let written = written.with_context(|| format!("cannot write {}", path.display()))?;
+        tracing::info!("wrote {} to {}", count(written as u64, "row"), path.display());
+        Ok(())
+    }
+}
+
+/// `why` and `why-not`.
+pub fn trace(direction: Direction, question: &QuestionArgs, rows: &RowsOption) -> anyhow::Result<Exit> {
+    let options = &question.options;
+    let limit = match options.length() {
+        // A backfill needs every row, unless the user says otherwise.
+        _ if rows.is_given() => options.limit.filter(|&limit| limit > 0),
+        Length::Summary => Some(SUMMED_ANSWERS),
+        Length::Upto(limit) => options.limit(limit),
+    };
+    let (run, answers) = question.ask(limit, |run, question| match direction {
+        Direction::Back => run.why(&question),
+        Direction::Forward => run.why_not(&question),
+    })?;
+    rows.write(answers.answers.iter().flat_map(|answer| &answer.findings).chain(&answers.findings))?;
+    options.print(
+        &question.title(&run, direction.command()),
+        || json::answers(&run, &answers, limit),
+        || report::answers(&run, direction, &answers, options.length()),
+    )?;
+    Ok(exit(answers.matched))
+}
+
+pub fn exit(matched: bool) -> Exit {
+    if matched { Exit::Success } else { Exit::NoMatch }
+}
+
+/// Shows on a terminal's stderr that work goes on, until it is dropped.
+pub fn progress(message: String) -> ProgressBar {
+    const WIDTH: usize = 16;
+    let sweep =
+        (0..WIDTH).map(|at| (0..WIDTH).map(|cell| if (cell + WIDTH - at) % WIDTH < 4 { '━' } else { '─' }).collect());
+    let sweep: Vec<String> = sweep.collect();
+    let style =
+        ProgressStyle::with_template("{spinner} {msg} {elapsed}").unwrap_or_else(|_| ProgressStyle::default_spinner());
+    let style = style.tick_strings(&sweep.iter().map(String::as_str).chain([""]).collect::<Vec<_>>());
+    let bar = ProgressBar::new_spinner().with_style(style).with_message(message).with_finish(ProgressFinish::AndClear);
+    bar.enable_steady_tick(Duration::from_millis(80));
+    bar
+}

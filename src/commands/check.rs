@@ -1,0 +1,159 @@
+//! `dyetrace check`
+
+use std::collections::HashMap;
+use std::io::{self, Write};
+use std::path::PathBuf;
+use std::time::{Duration, Instant};
+
+use dyetrace_lineage::{CheckConfig, Finding, Reader, Report, RunState, Severity};
+use dyetrace_query_tui::render::{Document, count, json, report};
+use dyetrace_store::{Cancel, StoreError};
+
+use crate::ask::{self, AskOptions, Format, Opened, RowsOption};
+use crate::exit::{self, Exit};
+use crate::service::{self, Runtime};
+
+/// Text shows a few of a finding's rows; of the rest it needs only to know that they are there.
+const ROWS_FOR_READING: usize = 1000;
+/// The least time between two looks at a live run.
+const PAUSE: Duration = Duration::from_secs(1);
+/// How long `--follow` waits for a run that is only starting.
+const PATIENCE: Duration = Duration::from_secs(60);
+
+/// Report everything suspicious in a run, root cause first
+#[derive(clap::Args)]
+#[command(after_help = "Examples:\n  dyetrace check\n  dyetrace check --follow --json --fail-on error")]
+pub struct Args {
+    /// Keep watching until the run ends, and print each finding once; with --json, a line each
+    #[arg(long, short, conflicts_with = "as_of")]
+    follow: bool,
+
+    /// Exit with 1 on a finding of this severity or worse: info, warning or error
+    #[arg(long, value_name = "SEVERITY", default_value = "warning")]
+    fail_on: Severity,
+
+    /// A TOML file of thresholds, silences and your own checks in SQL
+    #[arg(long, value_name = "FILE")]
+    config: Option<PathBuf>,
+
+    #[command(flatten)]
+    rows: RowsOption,
+
+    #[command(flatten)]
+    options: AskOptions,
+}
+
+pub fn run(args: Args) -> anyhow::Result<Exit> {
+    let mut config = ask::check_config(args.config.as_deref())?;
+    // One more than is shown tells that a list was cut.
+    config.max_records =
+        args.options.limit(ROWS_FOR_READING).filter(|_| !args.rows.is_given()).map(|limit| limit.saturating_add(1));
+    let worst = if args.follow { follow(&args, &config)? } else { once(&args, &config)? };
+    Ok(if worst >= Some(args.fail_on) { Exit::Problem } else { Exit::Success })
+}
+
+fn check(opened: &Opened, config: &CheckConfig) -> dyetrace_lineage::Result<Report> {
+    let mut config = config.clone();
+    config.since_ms = opened.since_ms;
+    opened.run.check(&config)
+}
+
+/// Gives the worst severity found.
+fn once(Args { options, rows, .. }: &Args, config: &CheckConfig) -> anyhow::Result<Option<Severity>> {
+    let opened = options.open()?;
+    let (info, limit) = (opened.run.info(), options.limit(ROWS_FOR_READING));
+    let progress = ask::progress(format!("checking {}", count(info.events, "event")));
+    let found = check(&opened, config)?;
+    drop(progress);
+    rows.write(&found.findings)?;
+    let document = || report::check(&info.name, &found, options.length());
+    let printed = options.print(&format!("{}: check", info.name), || json::check(&info.name, &found, limit), document);
+    // A reader that has seen enough, such as `head`, must not turn a failed check into a passed one.
+    printed.or_else(|error| if error.kind() == io::ErrorKind::BrokenPipe { Ok(()) } else { Err(error) })?;
+    Ok(found.findings.iter().map(|finding| finding.severity).max())
+}
+
+/// Gives the worst severity seen, once the run has ended or the user has had enough.
+fn follow(args: &Args, config: &CheckConfig) -> anyhow::Result<Option<Severity>> {
+    let (runtime, cancel) = (Runtime::new()?, Cancel::default());
+    let interrupted = service::on_interrupt(&runtime)?;
+    let reader = args.options.read.store.reader()?.with_cancel(cancel.clone());
+    let signal = interrupted.clone();
+    runtime.spawn(async move {
+        signal.cancelled().await;
+        cancel.cancel();
+    });
+    let mut follower = Follower { args, config, id: None, seen: HashMap::new(), last: Report::default() };
+    let (began, mut was_in_trouble) = (Instant::now(), false);
+    while !interrupted.is_cancelled() {
+        let started = Instant::now();
+        match follower.look(&reader) {
+            Ok(RunState::Finished | RunState::Failed) => break,
+            Ok(RunState::Running | RunState::Silent) => was_in_trouble = false,
+            Err(_) if interrupted.is_cancelled() => break,
+            Err(error) => {
+                let is_starting =
+                    matches!(error.downcast_ref(), Some(StoreError::NoSuchRun(_))) && began.elapsed() < PATIENCE;
+                if !is_starting && Exit::of(&error) != Exit::Unreachable {
+                    return Err(error);
+                }
+                if !std::mem::replace(&mut was_in_trouble, true) {
+                    tracing::warn!("{}; trying again", exit::describe(&error));
+                }
+                // If this fails, so does the next look.
+                let _ = reader.reconnect();
+            }
+        }
+        // A slow check gets as long a rest, so that it leaves the store half its time.
+        let rest = PAUSE.max(started.elapsed());
+        runtime.block_on(interrupted.run_until_cancelled(async { tokio::time::sleep(rest).await }));
+    }
+    args.rows.write(&follower.last.findings)?;
+    Ok(follower.seen.into_values().max())
+}
+
+struct Follower<'a> {
+    args: &'a Args,
+    config: &'a CheckConfig,
+    /// Once found, the run is followed by its id, so that a newer one does not take its place.
+    id: Option<String>,
+    /// The worst severity of each finding, by cause, operator and topic.
+    seen: HashMap<(dyetrace_lineage::Cause, String, String), Severity>,
+    last: Report,
+}
+
+impl Follower<'_> {
+    /// Prints what is new.
+    fn look(&mut self, reader: &Reader) -> anyhow::Result<RunState> {
+        let options = &self.args.options;
+        if self.id.is_none() {
+            let info = reader.run(options.read.run.as_deref())?;
+            tracing::info!("following {:?} until it ends", info.name);
+            self.id = Some(info.id);
+        }
+        let opened = options.open_in(reader, self.id.as_deref())?;
+        self.last = check(&opened, self.config)?;
+        for finding in &self.last.findings {
+            let identity = (finding.cause, finding.operator.clone(), finding.topic.clone());
+            let earlier = self.seen.get(&identity).copied();
+            self.seen.insert(identity, earlier.unwrap_or(finding.severity).max(finding.severity));
+            // A note that has grown into an alarm is news.
+            if earlier.is_none_or(|earlier| earlier == Severity::Info && finding.severity > earlier) {
+                self.print(&opened.run.info().name, finding)?;
+            }
+        }
+        Ok(opened.run.state())
+    }
+
+    fn print(&self, run: &str, finding: &Finding) -> io::Result<()> {
+        let (options, coverage) = (&self.args.options, &self.last.coverage);
+        let line = || json::finding(json::Header::new(run, coverage), finding, options.limit(ROWS_FOR_READING));
+        let document = || {
+            let mut document = Document::default();
+            report::finding(&mut document, finding, options.length());
+            document
+        };
+        options.print(&format!("{run}: check"), line, document)?;
+        if options.format() == Format::Json { Ok(()) } else { writeln!(io::stdout()) }
+    }
+}

@@ -1,0 +1,111 @@
+//! `dyetrace demo`
+
+use std::io::{self, Write};
+use std::path::{Path, PathBuf};
+
+use anyhow::Context;
+use dyetrace_lineage::{CheckConfig, Question, Run};
+use dyetrace_query_tui::render::report::{self, Direction, Length};
+use dyetrace_query_tui::render::{Document, Screen, count, json, shell_word, theme};
+use dyetrace_runtime::{RunOptions, Sinks};
+use dyetrace_trace::rules::Level;
+use dyetrace_trace::sender::Pressure;
+use dyetrace_trace::wire::Rule;
+
+use super::tui;
+use crate::ask;
+use crate::exit::Exit;
+use crate::options::StoreOptions;
+use crate::record::{Recording, Route};
+
+macro_rules! flights {
+    ($name:literal) => {
+        ($name, include_str!(concat!("../../examples/flights/", $name)))
+    };
+}
+
+const FILES: [(&str, &str); 4] =
+    [flights!("hourly.sql"), flights!("seats.sql"), flights!("departures.csv"), flights!("planes.csv")];
+const RUN: &str = "demo";
+/// The row that looks wrong, and the departures that belong in it.
+const RESULT: (&str, [&str; 2]) = ("hourly", ["origin=EWR", "hour_start=2013-03-08 14:00"]);
+const DEPARTED: (&str, [&str; 4]) =
+    ("departures", ["origin=EWR", "scheduled>=2013-03-08 14:00", "scheduled<2013-03-08 15:00", "delay_min!=null"]);
+
+/// Run a job on real flights, and find out why one of its numbers is wrong
+#[derive(clap::Args)]
+#[command(after_help = "Example:\n  dyetrace demo")]
+pub struct Args {
+    /// Do not open the UI afterwards
+    #[arg(long)]
+    no_ui: bool,
+
+    /// Print only the answer of `why`, as JSON
+    #[arg(long)]
+    json: bool,
+
+    #[command(flatten)]
+    store: StoreOptions,
+}
+
+pub fn run(args: Args) -> anyhow::Result<Exit> {
+    let config = args.store.config()?;
+    let folder = config.home.join("demo");
+    let script = unpack(&folder).with_context(|| format!("cannot write the demo to {}", folder.display()))?;
+    let recording = Recording::start(&config, Route::Direct)?;
+    let recorded = ask::jobs(&script).and_then(|jobs| {
+        let rules = vec![Rule { text: Level::All.to_string(), ..Rule::default() }];
+        let options = RunOptions { rules, sinks: Sinks::Discarded, ..RunOptions::default() };
+        recording.embedded(jobs.first().context("the demo has no job")?, RUN, options, Pressure::Block)
+    });
+    let id = recording.finish(recorded)?;
+
+    let run = Run::open(&args.store.reader()?, Some(&id))?;
+    if args.json {
+        json::write(&mut io::stdout(), &json::answers(RUN, &run.why(&Question::parse(RESULT.0, &RESULT.1)?)?, None))?;
+        return Ok(Exit::Success);
+    }
+    tell_story(&run, &script)?;
+    if args.no_ui || !tui::has_terminal() { Ok(Exit::Success) } else { tui::run(tui::Args::of(id, args.store)) }
+}
+
+/// Gives the path of the script to run.
+fn unpack(folder: &Path) -> io::Result<PathBuf> {
+    std::fs::create_dir_all(folder)?;
+    for (name, text) in FILES {
+        // Whole or not at all, since another demo may be reading it.
+        let mut draft = tempfile::NamedTempFile::new_in(folder)?;
+        draft.write_all(text.as_bytes())?;
+        draft.persist(folder.join(name))?;
+    }
+    Ok(folder.join(FILES[0].0))
+}
+
+fn tell_story(run: &Run, script: &Path) -> anyhow::Result<()> {
+    let (table, conditions) = RESULT;
+    let answers = run.why(&Question::parse(table, &conditions)?)?;
+    let departed = run.find(&Question::parse(DEPARTED.0, &DEPARTED.1)?)?.records.len() as u64;
+    let result = &answers.answers.first().context("the demo's job did not produce its row")?.record;
+    let (_, counted) = result.fields().find(|(name, _)| *name == "flights").context("the demo's row has no count")?;
+    let (mut out, screen) = (io::stdout().lock(), Screen::stdout());
+
+    let mut opening = Document::default();
+    opening.paragraph("A streaming SQL job has just counted New York's departures per airport and hour, in the snowstorm of March 2013.");
+    opening.verdict(
+        theme::WARNING,
+        &format!("For Newark on 8 March at 14:00 it says {counted}, yet {} left.", count(departed, "flight")),
+    );
+    opening.end_section().command(&format!("dyetrace why {table} {}", conditions.map(shell_word).join(" ")));
+    opening.write_text(&mut out, screen)?;
+    report::answers(RUN, Direction::Back, &answers, Length::Summary).write_text(&mut out, screen)?;
+
+    let mut closing = Document::default();
+    closing.command("dyetrace check");
+    for finding in &run.check(&CheckConfig::default())?.findings {
+        report::summary(&mut closing, finding);
+    }
+    closing.heading(theme::STRONG, "Try next").command("dyetrace tui").command("dyetrace why-not departures id=2518");
+    closing.command(&format!("dyetrace run {}", shell_word(&script.with_file_name(FILES[1].0).to_string_lossy())));
+    writeln!(out)?;
+    Ok(closing.write_text(&mut out, screen)?)
+}

@@ -1,0 +1,35 @@
+//! `dyetrace find`
+
+use dyetrace_lineage::Question;
+use dyetrace_query_tui::render::{json, report};
+
+use crate::ask::{self, QuestionArgs};
+use crate::exit::Exit;
+
+const DEFAULT_LIMIT: usize = 20;
+
+/// List the recorded rows of a source, a sink or an operator
+#[derive(clap::Args)]
+#[command(after_help = "Example:\n  dyetrace find departures carrier=AA 'delay_min>120'")]
+pub struct Args {
+    #[command(flatten)]
+    question: QuestionArgs,
+
+    /// Only rows with this text in some field
+    #[arg(long, value_name = "TEXT")]
+    containing: Option<String>,
+
+    /// The table as it now stands, not every change to it
+    #[arg(long)]
+    current: bool,
+}
+
+pub fn run(Args { question, containing, current }: Args) -> anyhow::Result<Exit> {
+    let (run, found) = question.ask(question.options.limit(DEFAULT_LIMIT), |run, asked| {
+        let asked = Question { containing, ..asked };
+        if current { run.current(&asked) } else { run.find(&asked) }
+    })?;
+    let document = || report::records(&run, &question.table, &found);
+    question.options.print(&question.title(&run, "find"), || json::records(&run, &found), document)?;
+    Ok(ask::exit(!found.records.is_empty()))
+}
