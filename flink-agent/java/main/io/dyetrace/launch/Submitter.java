@@ -1,0 +1,109 @@
+package io.dyetrace.launch;
+
+import com.google.gson.JsonObject;
+import com.google.gson.JsonParser;
+import io.dyetrace.plan.PlanHooks;
+import java.util.Map;
+import java.util.concurrent.CompletableFuture;
+import java.util.function.Consumer;
+import java.util.stream.Stream;
+import org.apache.flink.api.common.JobID;
+import org.apache.flink.api.dag.Pipeline;
+import org.apache.flink.client.deployment.executors.LocalExecutor;
+import org.apache.flink.configuration.Configuration;
+import org.apache.flink.core.execution.DefaultExecutorServiceLoader;
+import org.apache.flink.core.execution.JobClient;
+import org.apache.flink.core.execution.PipelineExecutor;
+import org.apache.flink.core.execution.PipelineExecutorFactory;
+import org.apache.flink.core.execution.PipelineExecutorServiceLoader;
+import org.apache.flink.streaming.api.graph.StreamGraph;
+import org.apache.flink.streaming.api.graph.StreamNode;
+
+/** Stands between the planner and the cluster: gives a job its id, announces it, and submits it if it may start. */
+final class Submitter implements PipelineExecutorServiceLoader, PipelineExecutorFactory, PipelineExecutor {
+    /** Unwinds the statement of a job that was planned and is not to run. */
+    static final class Skipped extends Exception {
+        private static final long serialVersionUID = 1;
+    }
+
+    private final LocalCluster cluster;
+    private final Channel channel;
+    private final boolean planOnly;
+    private final Consumer<JsonObject> completeGraph;
+    private boolean started;
+
+    Submitter(LocalCluster cluster, Channel channel, boolean planOnly, Consumer<JsonObject> completeGraph) {
+        this.cluster = cluster;
+        this.channel = channel;
+        this.planOnly = planOnly;
+        this.completeGraph = completeGraph;
+    }
+
+    /** Whether a job was let start since the last call. */
+    boolean takeStarted() {
+        boolean was = started;
+        started = false;
+        return was;
+    }
+
+    @Override
+    public CompletableFuture<JobClient> execute(Pipeline pipeline, Configuration job, ClassLoader classLoader)
+            throws Exception {
+        StreamGraph streamGraph = (StreamGraph) pipeline;
+        String jobId = new JobID().toHexString();
+        if (!channel.planned(jobId, graphOf(streamGraph)) || planOnly) {
+            throw new Skipped();
+        }
+        started = true;
+
+        Map<String, String> options = job.toMap();
+        boolean local = options.get("execution.target").equals(LocalExecutor.NAME);
+        options.put("$internal.pipeline.job-id", jobId);
+        if (local) {
+            int widest = streamGraph.getStreamNodes().stream().mapToInt(StreamNode::getParallelism).max().orElse(1);
+            LocalCluster.addDefaults(options, widest);
+        }
+        Configuration effective = Configuration.fromMap(options);
+        PipelineExecutor executor = local
+                ? LocalExecutor.createWithFactory(effective, cluster::serve)
+                : new DefaultExecutorServiceLoader().getExecutorFactory(effective).getExecutor(effective);
+        return executor.execute(pipeline, effective, classLoader);
+    }
+
+    private JsonObject graphOf(StreamGraph streamGraph) {
+        Configuration configuration = streamGraph.getJobConfiguration();
+        String planned = configuration.getString(PlanHooks.GRAPH_KEY, null);
+        if (planned == null) {
+            return null;
+        }
+        JsonObject graph = JsonParser.parseString(planned).getAsJsonObject();
+        completeGraph.accept(graph);
+        configuration.setString(PlanHooks.GRAPH_KEY, graph.toString());
+        return graph;
+    }
+
+    @Override
+    public PipelineExecutorFactory getExecutorFactory(Configuration configuration) {
+        return this;
+    }
+
+    @Override
+    public Stream<String> getExecutorNames() {
+        return Stream.of(getName());
+    }
+
+    @Override
+    public String getName() {
+        return "dyetrace";
+    }
+
+    @Override
+    public boolean isCompatibleWith(Configuration configuration) {
+        return true;
+    }
+
+    @Override
+    public PipelineExecutor getExecutor(Configuration configuration) {
+        return this;
+    }
+}

@@ -1,0 +1,149 @@
+package io.dyetrace.plan;
+
+import static io.dyetrace.plan.Json.kind;
+
+import com.google.gson.JsonArray;
+import com.google.gson.JsonObject;
+import java.util.ArrayList;
+import java.util.Collections;
+import java.util.Comparator;
+import java.util.HashMap;
+import java.util.HashSet;
+import java.util.LinkedHashMap;
+import java.util.List;
+import java.util.Map;
+import java.util.Set;
+import java.util.TreeMap;
+import org.apache.flink.api.dag.Transformation;
+import org.apache.flink.streaming.api.graph.StreamEdge;
+import org.apache.flink.streaming.api.graph.StreamGraph;
+import org.apache.flink.streaming.api.graph.StreamNode;
+import org.apache.flink.streaming.api.transformations.PhysicalTransformation;
+
+/** Lays what the planner noted over the stream graph, whose ids and edges are those that the tasks will have. */
+final class GraphBuilder {
+    private static final int GRAPH_VERSION = 1;
+    private static final int MAX_OPERATORS = 4095;
+
+    private final StreamGraph streamGraph;
+    private final Map<Integer, Transformation<?>> transformations = new TreeMap<>();
+    /** By the id of the stream node. */
+    private final Map<Integer, PlannedOperator> planned = new HashMap<>();
+    /** Upstream first. Null for a node that comes after a sink. */
+    private final Map<Integer, JsonObject> operators = new LinkedHashMap<>();
+    private final Map<String, String> settings = new TreeMap<>();
+
+    private GraphBuilder(StreamGraph streamGraph) {
+        this.streamGraph = streamGraph;
+    }
+
+    /** Null for a job with no SQL in it, whose tasks know as much as there is to know. */
+    static JsonObject build(StreamGraph streamGraph, List<Transformation<?>> roots, Translations translations) {
+        GraphBuilder builder = new GraphBuilder(streamGraph);
+        roots.forEach(root -> Translations.collect(root, Collections.emptySet(), builder.transformations));
+        builder.transformations.forEach((id, transformation) -> builder.place(transformation, translations.of(id)));
+        return builder.planned.isEmpty() ? null : builder.graph();
+    }
+
+    private void place(Transformation<?> transformation, PlannedOperator operator) {
+        if (operator == null) {
+            return;
+        }
+        if (streamGraph.getStreamNode(transformation.getId()) != null) {
+            planned.put(transformation.getId(), operator);
+            return;
+        }
+        // A sink becomes its writer and committer only now, under new ids, in the order in which sinks were made.
+        Set<Integer> feeders = new HashSet<>();
+        transformation.getInputs().forEach(input -> addPhysical(input, feeders));
+        streamGraph.getStreamNodes().stream()
+                .filter(node -> !transformations.containsKey(node.getId()) && !planned.containsKey(node.getId()))
+                .filter(node -> node.getInEdges().stream().anyMatch(edge -> feeders.contains(edge.getSourceId())))
+                .filter(node -> node.getInEdges().stream().allMatch(edge -> feeders.contains(edge.getSourceId())))
+                .filter(node -> node.getInEdges().stream().map(StreamEdge::getSourceId).distinct().count() == feeders.size())
+                .min(Comparator.comparingInt(StreamNode::getId))
+                .ifPresent(writer -> planned.put(writer.getId(), operator));
+    }
+
+    private static void addPhysical(Transformation<?> transformation, Set<Integer> ids) {
+        if (transformation instanceof PhysicalTransformation) {
+            ids.add(transformation.getId());
+        } else {
+            transformation.getInputs().forEach(input -> addPhysical(input, ids));
+        }
+    }
+
+    private JsonObject graph() {
+        streamGraph.getStreamNodes().stream().sorted(Comparator.comparingInt(StreamNode::getId)).forEach(this::add);
+        JsonArray list = new JsonArray();
+        Set<Integer> ids = new HashSet<>();
+        operators.forEach((nodeId, operator) -> {
+            if (operator == null) {
+                return;
+            }
+            if (!ids.add(operatorId(nodeId))) {
+                throw new IllegalStateException("the job's operators are more than " + MAX_OPERATORS + " ids apart");
+            }
+            list.add(operator);
+        });
+        return Json.object("version", GRAPH_VERSION, "planned", true, "settings", settings, "operators", list);
+    }
+
+    private void add(StreamNode node) {
+        if (operators.containsKey(node.getId())) {
+            return;
+        }
+        // An edge's number is 0 at an operator with one input, and counts from 1 at the others.
+        Map<Integer, List<Integer>> sides = new TreeMap<>();
+        boolean afterSink = false;
+        for (StreamEdge edge : node.getInEdges()) {
+            int from = edge.getSourceId();
+            add(streamGraph.getStreamNode(from));
+            afterSink |= operators.get(from) == null || (planned.containsKey(from) && planned.get(from).is("sink"));
+            sides.computeIfAbsent(edge.getTypeNumber(), side -> new ArrayList<>()).add(from);
+        }
+        operators.put(node.getId(), afterSink ? null : describe(node, new ArrayList<>(sides.values())));
+    }
+
+    private JsonObject describe(StreamNode node, List<List<Integer>> sides) {
+        PlannedOperator operator = planned.containsKey(node.getId()) ? planned.get(node.getId()) : ofDataStream(node, sides);
+        settings.putAll(operator.settings);
+        JsonArray inputs = new JsonArray();
+        for (List<Integer> from : sides) {
+            JsonObject input = inputs.size() < operator.inputs.size() ? operator.inputs.get(inputs.size()) : new JsonObject();
+            inputs.add(Json.with(input, "from", from.stream().mapToInt(GraphBuilder::operatorId).toArray()));
+        }
+        int id = operatorId(node.getId());
+        String kind = operator.is("unknown") ? "operator" : Json.kindOf(operator.spec).replace('_', '-');
+        return Json.object(
+                "id", id,
+                "name", operator.name == null ? kind + "-" + id : operator.name,
+                "description", operator.description,
+                "inputs", inputs,
+                "columns", operator.columns,
+                "changelog", operator.changelog,
+                "upsert_key", operator.upsertKey,
+                "parallelism", Math.max(node.getParallelism(), 0),
+                "spec", operator.spec);
+    }
+
+    /** An operator that the job's own code added, before or after its SQL. */
+    private PlannedOperator ofDataStream(StreamNode node, List<List<Integer>> sides) {
+        boolean source = sides.isEmpty();
+        boolean sink = !source && node.getOutEdges().isEmpty();
+        String name = node.getOperatorName().replaceFirst("^(Source|Sink): ", "");
+        PlannedOperator operator = source || sink
+                ? new PlannedOperator(kind(source ? "source" : "sink", "table", Json.object("name", name)))
+                : Specs.unknown();
+        operator.name = source || sink ? name : null;
+        operator.description = node.getOperatorName();
+        Transformation<?> producer = transformations.get(sink ? sides.get(0).get(0) : node.getId());
+        operator.columns = producer == null ? null : Translations.columnsOf(producer);
+        operator.changelog = "append";
+        return operator;
+    }
+
+    private static int operatorId(int nodeId) {
+        return (nodeId - 1) % MAX_OPERATORS + 1;
+    }
+}

@@ -1,0 +1,170 @@
+package io.dyetrace.plan;
+
+import static io.dyetrace.plan.Json.kind;
+
+import com.google.gson.JsonArray;
+import java.lang.ref.WeakReference;
+import java.util.ArrayList;
+import java.util.Arrays;
+import java.util.HashMap;
+import java.util.HashSet;
+import java.util.List;
+import java.util.Map;
+import java.util.Set;
+import java.util.TreeMap;
+import java.util.regex.Pattern;
+import org.apache.flink.api.dag.Transformation;
+import org.apache.flink.streaming.api.transformations.PhysicalTransformation;
+import org.apache.flink.table.types.logical.RowType;
+
+/** Notes what each transformation does while the planner makes it, for as long as that transformation lives. */
+final class Translations {
+    private static final Pattern JOB_OPTION = Pattern.compile("(table|parallelism|state|execution\\.checkpointing)\\..*"
+            + "|pipeline\\.(?!jars|classpaths|global-job-parameters|cached-files).*");
+    /** What Flink puts before a sink to check or stamp its rows. */
+    private static final List<String> BEFORE_SINK = Arrays.asList(
+            "ConstraintEnforcer", "StreamRecordTimestampInserter", "RowKindSetter", "WatermarkTimestampAssigner");
+
+    /** By id, as a transformation's own hash changes when it is configured. */
+    private final Map<Integer, Noted> noted = new HashMap<>();
+
+    private static final class Noted extends WeakReference<Transformation<?>> {
+        final PlannedOperator operator;
+
+        Noted(Transformation<?> transformation, PlannedOperator operator) {
+            super(transformation);
+            this.operator = operator;
+        }
+    }
+
+    /** Null for one that the planner did not make. */
+    synchronized PlannedOperator of(int transformationId) {
+        Noted entry = noted.get(transformationId);
+        return entry == null ? null : entry.operator;
+    }
+
+    synchronized void forgetCollected() {
+        noted.values().removeIf(entry -> entry.get() == null);
+    }
+
+    void add(PlanNode node) {
+        List<Transformation<?>> own = ownOperators(node);
+        // A node that several others read is asked for its translation once by each.
+        if (own.stream().allMatch(transformation -> of(transformation.getId()) != null)) {
+            return;
+        }
+        if (node.kind().equals("Sink")) {
+            addSink(node, own);
+            return;
+        }
+        // Beside the operator that does a node's work there can be some that prepare its input or finish its output.
+        Transformation<?> main = node.kind().equals("TableSourceScan") ? own.get(0) : node.result;
+        for (Transformation<?> transformation : own) {
+            PlannedOperator operator = transformation == main ? specOf(node) : new PlannedOperator(kind("stateless"));
+            if (operator.columns == null) {
+                operator.columns = transformation == main ? Types.columns(node.outputType()) : columnsOf(transformation);
+            }
+            Changelogs.apply(node.exec, operator);
+            if (operator.spec.has("emits") && operator.upsertKey != null) {
+                JsonArray emits = operator.spec.getAsJsonArray("emits");
+                operator.upsertKey = Arrays.stream(operator.upsertKey).map(column -> emits.get(column).getAsInt()).toArray();
+            }
+            note(node, transformation, operator, transformation == main);
+        }
+    }
+
+    private static PlannedOperator specOf(PlanNode node) {
+        try {
+            return readsDataStream(node) ? new PlannedOperator(kind("stateless")) : Specs.of(node);
+        } catch (RuntimeException | LinkageError e) {
+            PlanHooks.warn("cannot read the plan of a " + node.kind() + " operator; its lineage will not be exact", e);
+            return Specs.unknown();
+        }
+    }
+
+    /** The sink is the first operator that is the connector's own. Those after it only commit. */
+    private void addSink(PlanNode node, List<Transformation<?>> own) {
+        PlannedOperator sink = Tables.sink(node);
+        for (Transformation<?> transformation : own) {
+            String operatorClass = PlanNode.operatorClass(transformation);
+            if (operatorClass.equals("OutputConversionOperator")) {
+                // The rows go on, as a DataStream.
+                PlannedOperator conversion = new PlannedOperator(kind("stateless"));
+                conversion.columns = columnsOf(transformation);
+                note(node, transformation, conversion, true);
+                return;
+            }
+            boolean materializes = operatorClass.contains("Materializer");
+            if (!materializes && !BEFORE_SINK.contains(operatorClass)) {
+                note(node, transformation, sink, true);
+                return;
+            }
+            PlannedOperator operator = new PlannedOperator(kind(materializes ? "materialize" : "stateless"));
+            operator.columns = sink.columns;
+            if (materializes) {
+                operator.keyedBy(sink.upsertKey, node.ttlMs(0));
+                operator.upsertKey = sink.upsertKey;
+                operator.changelog = "upsert";
+                sink.changelog = "upsert";
+            } else {
+                Changelogs.apply(node.inputEdges().get(0).call("getSource"), operator);
+            }
+            note(node, transformation, operator, false);
+        }
+    }
+
+    private synchronized void note(PlanNode node, Transformation<?> transformation, PlannedOperator operator, boolean main) {
+        operator.description = main ? node.exec.call("getDescription").toString() : transformation.getName();
+        if (operator.name != null) {
+            // A table's description would show the options of its hints.
+            operator.description = operator.description.replaceAll("(?s), hints=.*", ")");
+            Map<String, String> options = new HashMap<>(node.config.getConfiguration().toMap());
+            options.keySet().removeIf(key -> !JOB_OPTION.matcher(key).matches());
+            operator.settings = Secrets.hide(options);
+        }
+        noted.put(transformation.getId(), new Noted(transformation, operator));
+    }
+
+    /** Those between the node's inputs and its result, upstream first. */
+    private static List<Transformation<?>> ownOperators(PlanNode node) {
+        Set<Integer> inputs = new HashSet<>();
+        for (Mirror edge : node.inputEdges()) {
+            inputs.add(edge.call("getSource").field("transformation").as(Transformation.class).getId());
+        }
+        Map<Integer, Transformation<?>> own = new TreeMap<>();
+        collect(node.result, inputs, own);
+        List<Transformation<?>> operators = new ArrayList<>(own.values());
+        operators.removeIf(transformation -> !(transformation instanceof PhysicalTransformation));
+        if (readsDataStream(node)) {
+            operators.removeIf(transformation -> transformation != node.result || !isConversion(transformation));
+        }
+        return operators;
+    }
+
+    /** All but the last of such a node's transformations are the user's own. */
+    private static boolean readsDataStream(PlanNode node) {
+        return node.kind().equals("DataStreamScan") || PlanNode.operatorClass(node.result).equals("InputConversionOperator");
+    }
+
+    private static boolean isConversion(Transformation<?> transformation) {
+        return transformation.getName().contains("Conversion") || PlanNode.operatorClass(transformation).contains("Conversion");
+    }
+
+    /** Adds {@code last} and all that is upstream of it, short of {@code boundary}. */
+    static void collect(Transformation<?> last, Set<Integer> boundary, Map<Integer, Transformation<?>> found) {
+        if (!boundary.contains(last.getId()) && found.putIfAbsent(last.getId(), last) == null) {
+            last.getInputs().forEach(input -> collect(input, boundary, found));
+        }
+    }
+
+    /** A stream that is not of SQL rows has one column. */
+    static JsonArray columnsOf(Transformation<?> transformation) {
+        Mirror info = Mirror.of(transformation.getOutputType());
+        if (!info.isNull() && info.is("InternalTypeInfo") && info.call("toLogicalType").is("RowType")) {
+            return Types.columns(info.call("toLogicalType").as(RowType.class));
+        }
+        JsonArray columns = new JsonArray();
+        columns.add(Json.object("name", "value", "type", kind("opaque", "name", info.toString())));
+        return columns;
+    }
+}

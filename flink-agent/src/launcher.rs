@@ -1,0 +1,183 @@
+//! The Rust end of `io.dyetrace.launch.Channel`.
+
+use std::collections::BTreeMap;
+use std::io::{self, BufRead, BufReader, Write};
+use std::os::unix::process::CommandExt;
+use std::path::PathBuf;
+use std::process::{Child, ChildStdin, ChildStdout, Command, Stdio};
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::mpsc::{self, RecvTimeoutError};
+use std::thread;
+use std::time::{Duration, Instant};
+
+use serde::{Deserialize, Serialize};
+
+use crate::tool::Tool;
+use crate::{AgentOptions, Error, Failure};
+
+const POLL: Duration = Duration::from_millis(20);
+const SHUTDOWN_GRACE: Duration = Duration::from_secs(30);
+
+/// One script to run.
+#[derive(Clone, Debug, Default, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Request {
+    pub script: PathBuf,
+    /// Flink's options. They win over the script's own `SET`s.
+    pub settings: BTreeMap<String, String>,
+    /// Plan each job, and run none.
+    pub plan_only: bool,
+}
+
+impl Request {
+    pub fn new(script: impl Into<PathBuf>) -> Self {
+        Self { script: script.into(), ..Self::default() }
+    }
+
+    pub fn set(mut self, key: &str, value: impl ToString) -> Self {
+        self.settings.insert(key.into(), value.to_string());
+        self
+    }
+
+    /// Options for this script's jobs, in place of those that the agent was attached with.
+    pub fn traced(self, options: &AgentOptions) -> Self {
+        self.set("dyetrace.options", options)
+    }
+}
+
+#[derive(Clone, Debug, Deserialize)]
+pub struct PlannedJob {
+    /// Flink's JobID, which is also the run's id.
+    #[serde(rename = "job")]
+    pub id: String,
+    /// `None` without the agent.
+    pub graph: Option<serde_json::Value>,
+}
+
+/// Follows a script as it runs.
+pub trait Observer {
+    /// One line of the job's output, with its line end. `more` is false when no other is waiting.
+    fn printed(&mut self, line: &[u8], more: bool) -> io::Result<()>;
+
+    /// Says whether the job may start. If not, the script ends there.
+    fn planned(&mut self, _job: PlannedJob) -> bool {
+        true
+    }
+
+    /// The job that last started is over.
+    fn ended(&mut self, _error: Option<&str>) {}
+}
+
+/// Keeps a script's output and its jobs.
+#[derive(Debug, Default)]
+pub struct Printer {
+    pub output: String,
+    pub jobs: Vec<PlannedJob>,
+}
+
+impl Observer for Printer {
+    fn printed(&mut self, line: &[u8], _more: bool) -> io::Result<()> {
+        self.output.push_str(&String::from_utf8_lossy(line));
+        Ok(())
+    }
+
+    fn planned(&mut self, job: PlannedJob) -> bool {
+        self.jobs.push(job);
+        true
+    }
+}
+
+#[derive(Deserialize)]
+#[serde(tag = "kind", rename_all = "snake_case")]
+enum Event {
+    Planned(PlannedJob),
+    Ended { error: Option<String> },
+    Done { failure: Option<Failure> },
+}
+
+/// A JVM that runs any number of scripts, one at a time. It ends with this value, or with this process.
+pub struct Launcher {
+    child: Child,
+    requests: ChildStdin,
+    lines: BufReader<ChildStdout>,
+}
+
+impl Launcher {
+    /// `java` comes from [`crate::Jvm::command`].
+    pub fn start(mut java: Command) -> Result<Self, Error> {
+        java.args(["io.dyetrace.launch.Launcher", "--supervised"]).stdin(Stdio::piped()).stdout(Stdio::piped());
+        // Ctrl-C must reach the job as a cancellation, and not as the end of its JVM.
+        let mut child = java.process_group(0).spawn().map_err(|error| Tool::Java.did_not_start(&java, error))?;
+        let pipes = child.stdin.take().zip(child.stdout.take());
+        let (requests, lines) = pipes.expect("both were piped");
+        Ok(Self { child, requests, lines: BufReader::with_capacity(1 << 16, lines) })
+    }
+
+    /// Runs a script to its end. After [`Error::Script`] the launcher can take another.
+    pub fn run(&mut self, request: &Request, observer: &mut impl Observer) -> Result<(), Error> {
+        self.run_until(request, observer, &AtomicBool::new(false))
+    }
+
+    /// Cancels the script's job when `stop` is set, which also ends the JVM.
+    pub fn run_until(&mut self, request: &Request, observer: &mut impl Observer, stop: &AtomicBool) -> Result<(), Error> {
+        let requests = &self.requests;
+        send(requests, &serde_json::to_string(request)?);
+        let done = thread::scope(|scope| {
+            let (_following, finished) = mpsc::channel::<()>();
+            scope.spawn(move || {
+                while finished.recv_timeout(POLL) == Err(RecvTimeoutError::Timeout) {
+                    if stop.load(Ordering::Relaxed) {
+                        return send(requests, "stop");
+                    }
+                }
+            });
+            follow(&mut self.lines, requests, observer)
+        })?;
+        if done || stop.load(Ordering::Relaxed) {
+            return Ok(());
+        }
+        Err(Error::JvmEnded(self.child.wait().map_or_else(|error| error.to_string(), |status| status.to_string())))
+    }
+}
+
+/// False if the JVM ended first.
+fn follow(lines: &mut BufReader<ChildStdout>, requests: &ChildStdin, observer: &mut impl Observer) -> Result<bool, Error> {
+    let mut line = Vec::new();
+    while lines.read_until(b'\n', &mut line).is_ok_and(|length| length > 0) {
+        if let Some(printed) = line.strip_prefix(b"out ") {
+            observer.printed(printed, lines.buffer().starts_with(b"out ")).map_err(Error::Output)?;
+        } else if let Some(event) = line.strip_prefix(b"event ") {
+            match serde_json::from_slice(event)? {
+                Event::Planned(job) => send(requests, if observer.planned(job) { "go" } else { "skip" }),
+                Event::Ended { error } => observer.ended(error.as_deref()),
+                Event::Done { failure } => return failure.map_or(Ok(true), |failure| Err(failure.into())),
+            }
+        } else {
+            tracing::warn!("Java: {}", String::from_utf8_lossy(&line).trim_end());
+        }
+        line.clear();
+    }
+    Ok(false)
+}
+
+/// A JVM that is gone shows as the end of its output, so a failure to write adds nothing.
+fn send(mut requests: &ChildStdin, line: &str) {
+    let _ = requests.write_all(format!("{line}\n").as_bytes());
+}
+
+impl Drop for Launcher {
+    fn drop(&mut self) {
+        send(&self.requests, "stop");
+        let Self { child, lines, .. } = self;
+        thread::scope(|scope| {
+            // A job that is still printing could not be cancelled behind a full pipe.
+            scope.spawn(|| io::copy(lines, &mut io::sink()));
+            let deadline = Instant::now() + SHUTDOWN_GRACE;
+            while matches!(child.try_wait(), Ok(None)) && Instant::now() < deadline {
+                thread::sleep(POLL);
+            }
+            let _ = child.kill();
+            let _ = child.wait();
+        });
+    }
+}
