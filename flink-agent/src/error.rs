@@ -1,6 +1,7 @@
 use std::io;
 use std::path::{Path, PathBuf};
 
+use dyetrace_trace::sender::SendError;
 use serde::Deserialize;
 
 #[derive(Debug, thiserror::Error)]
@@ -23,6 +24,10 @@ pub enum Error {
     Protocol(#[from] serde_json::Error),
     #[error("cannot write the job's output")]
     Output(#[source] io::Error),
+    #[error("{0}")]
+    Rule(String),
+    #[error(transparent)]
+    Send(#[from] SendError),
     #[error(transparent)]
     Script(#[from] Failure),
 }
@@ -35,7 +40,7 @@ impl Error {
 
 /// Flink refused a statement, or the statement's job failed.
 #[derive(Clone, Debug, PartialEq, Eq, Deserialize, thiserror::Error)]
-#[error("{line}:{column}: {}{message}", if *running { "the job failed: " } else { "" })]
+#[error("line {line}, column {column}: {}{message}", if *running { "the job failed: " } else { "" })]
 pub struct Failure {
     /// Whether the job had started.
     pub running: bool,

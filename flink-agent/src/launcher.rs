@@ -10,6 +10,7 @@ use std::sync::mpsc::{self, RecvTimeoutError};
 use std::thread;
 use std::time::{Duration, Instant};
 
+use dyetrace_trace::graph::Graph;
 use serde::{Deserialize, Serialize};
 
 use crate::tool::Tool;
@@ -23,6 +24,8 @@ const SHUTDOWN_GRACE: Duration = Duration::from_secs(30);
 #[serde(rename_all = "camelCase")]
 pub struct Request {
     pub script: PathBuf,
+    /// The script itself; `None` to have it read from its path.
+    pub text: Option<String>,
     /// Flink's options. They win over the script's own `SET`s.
     pub settings: BTreeMap<String, String>,
     /// Plan each job, and run none.
@@ -38,11 +41,6 @@ impl Request {
         self.settings.insert(key.into(), value.to_string());
         self
     }
-
-    /// Options for this script's jobs, in place of those that the agent was attached with.
-    pub fn traced(self, options: &AgentOptions) -> Self {
-        self.set("dyetrace.options", options)
-    }
 }
 
 #[derive(Clone, Debug, Deserialize)]
@@ -50,8 +48,22 @@ pub struct PlannedJob {
     /// Flink's JobID, which is also the run's id.
     #[serde(rename = "job")]
     pub id: String,
-    /// `None` without the agent.
-    pub graph: Option<serde_json::Value>,
+    graph: Option<serde_json::Value>,
+}
+
+impl PlannedJob {
+    /// `None` without the agent, or where it could not read the plan.
+    pub fn graph(&self) -> Result<Option<Graph>, Error> {
+        Ok(self.graph.as_ref().map(Graph::deserialize).transpose()?)
+    }
+
+    /// Whether the table has this column, and a scan of it that can neither see it nor read it again.
+    pub fn cannot_record(&self, table: &str, column: &str) -> bool {
+        let same = |value: &serde_json::Value, name: &str| value.as_str().is_some_and(|it| it.eq_ignore_ascii_case(name));
+        let operators = self.graph.iter().filter_map(|graph| graph["operators"].as_array()).flatten();
+        let scans = operators.filter(|operator| same(&operator["name"], table));
+        scans.filter_map(|scan| scan["spec"]["unrecorded"].as_array()).flatten().any(|name| same(name, column))
+    }
 }
 
 /// Follows a script as it runs.
@@ -59,10 +71,9 @@ pub trait Observer {
     /// One line of the job's output, with its line end. `more` is false when no other is waiting.
     fn printed(&mut self, line: &[u8], more: bool) -> io::Result<()>;
 
-    /// Says whether the job may start. If not, the script ends there.
-    fn planned(&mut self, _job: PlannedJob) -> bool {
-        true
-    }
+    /// Lets the job start, with these options for the agent in place of those that it was attached with, if there are
+    /// any. With `None` the script ends here.
+    fn planned(&mut self, job: PlannedJob) -> Option<AgentOptions>;
 
     /// The job that last started is over.
     fn ended(&mut self, _error: Option<&str>) {}
@@ -81,9 +92,9 @@ impl Observer for Printer {
         Ok(())
     }
 
-    fn planned(&mut self, job: PlannedJob) -> bool {
+    fn planned(&mut self, job: PlannedJob) -> Option<AgentOptions> {
         self.jobs.push(job);
-        true
+        Some(AgentOptions::default())
     }
 }
 
@@ -148,7 +159,10 @@ fn follow(lines: &mut BufReader<ChildStdout>, requests: &ChildStdin, observer: &
             observer.printed(printed, lines.buffer().starts_with(b"out ")).map_err(Error::Output)?;
         } else if let Some(event) = line.strip_prefix(b"event ") {
             match serde_json::from_slice(event)? {
-                Event::Planned(job) => send(requests, if observer.planned(job) { "go" } else { "skip" }),
+                Event::Planned(job) => match observer.planned(job) {
+                    Some(options) => send(requests, &format!("go {options}")),
+                    None => send(requests, "skip"),
+                },
                 Event::Ended { error } => observer.ended(error.as_deref()),
                 Event::Done { failure } => return failure.map_or(Ok(true), |failure| Err(failure.into())),
             }

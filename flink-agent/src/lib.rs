@@ -8,6 +8,7 @@ mod error;
 mod jar;
 mod jvm;
 mod launcher;
+mod recorder;
 mod tool;
 
 pub use agent_options::AgentOptions;
@@ -17,3 +18,4 @@ pub use error::{Error, Failure};
 pub use jar::agent_jar;
 pub use jvm::Jvm;
 pub use launcher::{Launcher, Observer, PlannedJob, Printer, Request};
+pub use recorder::{Recorder, Tracing};

@@ -8,6 +8,7 @@ mod doctor;
 mod export;
 mod find;
 mod history;
+mod flink_agent;
 mod import;
 mod ingest;
 mod run;
@@ -27,6 +28,7 @@ pub enum Command {
     Run(Box<run::Args>),
     Agent(agent::Args),
     Ingest(ingest::Args),
+    FlinkAgent(flink_agent::Args),
     // Ask.
     Why(why::Args),
     WhyNot(why_not::Args),
@@ -53,6 +55,7 @@ impl Command {
             Self::Run(args) => run::run(*args),
             Self::Agent(args) => agent::run(args),
             Self::Ingest(args) => ingest::run(args),
+            Self::FlinkAgent(args) => flink_agent::run(args),
             // Ask.
             Self::Why(args) => why::run(args),
             Self::WhyNot(args) => why_not::run(args),

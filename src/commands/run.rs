@@ -86,6 +86,8 @@ enum Engine {
     /// In this process, with no JVM
     #[default]
     Embedded,
+    /// A local Apache Flink: FLINK_HOME, or one that is fetched once
+    Flink,
 }
 
 #[derive(Clone, Copy, Default, ValueEnum)]
@@ -108,9 +110,11 @@ pub fn run(args: Args) -> anyhow::Result<Exit> {
         (None, Some(kafka)) => Route::Kafka(kafka),
         (None, None) => Route::Direct,
     };
+    let flink = (args.engine == Engine::Flink).then(|| record::flink::prepare(&job)).transpose()?;
     let recording = Recording::start(&config, route)?;
-    let outcome = match args.engine {
-        Engine::Embedded => record::embedded::run(&job, &recording),
+    let outcome = match &flink {
+        Some(jvm) => record::flink::run(&job, jvm, &recording),
+        None => record::embedded::run(&job, &recording),
     };
     recording.finish(outcome).map(|()| Exit::Success)
 }

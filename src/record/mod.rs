@@ -8,6 +8,7 @@
 
 mod arrival;
 pub mod embedded;
+pub mod flink;
 mod route;
 
 use std::collections::BTreeSet;

@@ -13,7 +13,6 @@ import java.io.IOException;
 import java.io.InputStreamReader;
 import java.io.OutputStream;
 import java.io.PrintStream;
-import java.io.UnsupportedEncodingException;
 import java.util.concurrent.ArrayBlockingQueue;
 import java.util.concurrent.BlockingQueue;
 import java.util.concurrent.CompletableFuture;
@@ -21,12 +20,13 @@ import java.util.concurrent.CompletableFuture;
 /**
  * The lines that pass between the launcher and whoever started it.
  *
- * <p>In: a {@link Request} as JSON; {@code go} or {@code skip} in answer to a planned job; {@code stop}. Out: {@code
- * out } and a line that the job printed, or {@code event } and JSON. The JVM's own warnings share standard output,
+ * <p>In: a {@link Request} as JSON; {@code go [OPTIONS]} or {@code skip} in answer to a planned job; {@code stop}.
+ * Out: {@code out } and a line that the job printed, or {@code event } and JSON. The JVM's own warnings share standard output,
  * hence the prefixes.
  */
 final class Channel {
     private static final String END = "";
+    private static final String GO = "go";
     private static final long FLUSH_INTERVAL_MS = 50;
 
     private final PrintStream out =
@@ -41,11 +41,7 @@ final class Channel {
 
     static Channel takeStandardStreams(boolean supervised) {
         Channel channel = new Channel(supervised);
-        try {
-            System.setOut(new PrintStream(channel.new Printed(), false, UTF_8.name()));
-        } catch (UnsupportedEncodingException e) {
-            throw new IllegalStateException(e);
-        }
+        System.setOut(new PrintStream(channel.new Printed(), false, UTF_8));
         daemon("dyetrace-requests", channel::read);
         daemon("dyetrace-flush", channel::flushRegularly);
         return channel;
@@ -62,13 +58,17 @@ final class Channel {
         return line.equals(END) ? null : new Gson().fromJson(line, Request.class);
     }
 
-    /** Announces a job, and says whether it may start. The graph is null without the agent. */
-    boolean planned(String jobId, JsonObject graph) throws InterruptedException {
+    /**
+     * Announces a job, whose graph is null without the agent. Returns null if it may not start; else the agent's options
+     * for it, which are empty where they stay as they are.
+     */
+    String planned(String jobId, JsonObject graph) throws InterruptedException {
         JsonObject event = event("planned");
         event.addProperty("job", jobId);
         event.add("graph", graph);
         send(event);
-        return !supervised || (!stopped.isDone() && lines.take().equals("go"));
+        String answer = !supervised ? GO : stopped.isDone() ? END : lines.take();
+        return answer.startsWith(GO) ? answer.substring(GO.length()).trim() : null;
     }
 
     /** The job that was last planned is over. */

@@ -7,6 +7,8 @@ import java.util.Map;
 final class Request {
     /** The path of the script. */
     String script;
+    /** The script itself; null to read it from its path. */
+    String text;
     /** Flink's options. They win over the script's own SET statements. */
     Map<String, String> settings = new LinkedHashMap<>();
     /** Plan each job, and run none. */

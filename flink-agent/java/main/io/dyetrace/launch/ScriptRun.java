@@ -1,7 +1,5 @@
 package io.dyetrace.launch;
 
-import static java.nio.charset.StandardCharsets.UTF_8;
-
 import com.google.gson.JsonObject;
 import io.dyetrace.plan.Secrets;
 import java.io.IOException;
@@ -56,7 +54,7 @@ final class ScriptRun {
 
     void run() throws ScriptFailure {
         try {
-            script = new String(Files.readAllBytes(file), UTF_8);
+            script = request.text == null ? Files.readString(file) : request.text;
         } catch (IOException e) {
             throw ScriptFailure.unreadable(e);
         }

@@ -51,8 +51,12 @@ final class Submitter implements PipelineExecutorServiceLoader, PipelineExecutor
             throws Exception {
         StreamGraph streamGraph = (StreamGraph) pipeline;
         String jobId = new JobID().toHexString();
-        if (!channel.planned(jobId, graphOf(streamGraph)) || planOnly) {
+        String agentOptions = channel.planned(jobId, graphOf(streamGraph));
+        if (agentOptions == null || planOnly) {
             throw new Skipped();
+        }
+        if (!agentOptions.isEmpty()) {
+            streamGraph.getJobConfiguration().setString("dyetrace.options", agentOptions);
         }
         started = true;
 

@@ -2,43 +2,39 @@ package io.dyetrace.plan;
 
 import java.util.Map;
 import java.util.TreeMap;
-import java.util.regex.Matcher;
 import java.util.regex.Pattern;
 
-/** Keeps credentials out of a trace. */
+/** Keeps credentials out of a trace, by the same rules as the embedded engine. */
 public final class Secrets {
     private static final String HIDDEN = "******";
-    private static final Pattern SECRET_KEY = Pattern.compile("(?i)passw|pwd|secret|token|credential|jaas|auth.?params"
-            + "|basic.?auth|authorization|user.?info|(api|access|account|private|service|keystore).?key|http.?headers");
-    /** The password of {@code scheme://user:password@host}, or of a parameter in a URL. */
-    private static final Pattern IN_URL =
-            Pattern.compile("(?i)(://[^/:@\\s']*:)[^/\\s']*(?=@)|([?&;][\\w.-]*(?:passw|pwd|secret|token|key|sig)\\w*=)[^&;\\s']*");
-    private static final Pattern ASSIGNMENT =
-            Pattern.compile("(?i)(?:'([^'\\s]*)'|\\bSET\\s+([^\\s=']+))\\s*=\\s*(?:'([^']*(?:''[^']*)*)'|([^\\s;',)]+))");
+    private static final String NAME = "(?=[\\w.-]*?(?:password|passwd|secret|token|credential|jaas|auth-params|key\\.pem"
+            + "|(?:api|access|private|account|service|keystore)[._-]?key|basic[._-]auth|user[._-]info|http-headers))[\\w.-]++";
+    private static final String GAP = "(?:\\s++|--[^\\n]*+|/\\*(?s:.*?)\\*/)*+";
+    private static final String LITERAL = "(?:'[^']*+')++";
+
+    private static final Pattern SECRET_NAME = anyCase(NAME);
+    private static final Pattern OPTION = anyCase("('" + NAME + "'" + GAP + "=" + GAP + ")" + LITERAL + "(?:\\s+" + LITERAL + ")*");
+    private static final Pattern SETTING = anyCase("(\\bSET\\s+" + NAME + "\\s*=\\s*)(?:" + LITERAL + "|[^;\\n]*)");
+    private static final Pattern URL_USER = anyCase("(://[^/\\s:@']*:)[^/\\s']*@");
+    private static final Pattern URL_PARAMETER = anyCase("([?&;]" + NAME + "=)[^&;\\s']*");
 
     private Secrets() {}
 
     static Map<String, String> hide(Map<String, String> options) {
         Map<String, String> safe = new TreeMap<>();
-        options.forEach((key, value) -> safe.put(key, SECRET_KEY.matcher(key).find() ? HIDDEN : hideInUrls(value)));
+        options.forEach((key, value) -> safe.put(key, SECRET_NAME.matcher(key).matches() ? HIDDEN : hideInSql(value)));
         return safe;
     }
 
     /** Also in comments, where an old password is often left. */
     public static String hideInSql(String sql) {
-        StringBuilder safe = new StringBuilder();
-        int copied = 0;
-        for (Matcher found = ASSIGNMENT.matcher(sql); found.find(); ) {
-            int value = found.group(3) == null ? 4 : 3;
-            if (SECRET_KEY.matcher(found.group(found.group(1) == null ? 2 : 1)).find()) {
-                safe.append(sql, copied, found.start(value)).append(HIDDEN);
-                copied = found.end(value);
-            }
-        }
-        return hideInUrls(safe.append(sql, copied, sql.length()).toString());
+        String safe = OPTION.matcher(sql).replaceAll("$1'" + HIDDEN + "'");
+        safe = SETTING.matcher(safe).replaceAll("$1'" + HIDDEN + "'");
+        safe = URL_USER.matcher(safe).replaceAll("$1" + HIDDEN + "@");
+        return URL_PARAMETER.matcher(safe).replaceAll("$1" + HIDDEN);
     }
 
-    private static String hideInUrls(String text) {
-        return IN_URL.matcher(text).replaceAll("$1$2" + HIDDEN);
+    private static Pattern anyCase(String regex) {
+        return Pattern.compile(regex, Pattern.CASE_INSENSITIVE);
     }
 }

@@ -1,0 +1,130 @@
+//! Makes a run of each of a script's jobs. The tasks send their own events; the job's OPEN and CLOSE come from here.
+
+use std::io::{self, Write};
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::{SystemTime, UNIX_EPOCH};
+
+use dyetrace_trace::graph::Graph;
+use dyetrace_trace::rules::Level;
+use dyetrace_trace::sender::{Collector, Pressure, Sender};
+use dyetrace_trace::wire::{Detail, Rule, RuleSet, Run};
+use dyetrace_trace::{Event, EventStream, Kind, StreamId};
+
+use crate::{AgentOptions, Error, Observer, PlannedJob};
+
+/// What to record, and where to send it.
+#[derive(Clone, Default)]
+pub struct Tracing {
+    pub collector: Collector,
+    /// Of the first job's run. The second is `NAME-2`, and so on.
+    pub name: String,
+    /// The agent narrows them all to the operators of the first.
+    pub rules: Vec<Rule>,
+    /// Each is `TABLE.FIELD`.
+    pub masks: Vec<String>,
+    pub mask_key_file: PathBuf,
+    pub pressure: Pressure,
+}
+
+impl Tracing {
+    /// All but the token, which would show in a list of processes.
+    pub fn agent_options(&self, name: &str) -> AgentOptions {
+        AgentOptions::new(&self.collector.address)
+            .with("name", name)
+            .with("on-pressure", if self.pressure == Pressure::Block { "block" } else { "shed" })
+            .with_each("trace", self.rules.iter().map(|rule| &rule.text))
+            .with_each("operators", self.rules.iter().take(1).flat_map(|rule| &rule.operators))
+            .with_each("mask", &self.masks)
+            .with_each("mask-key-file", self.masks.first().map(|_| self.mask_key_file.display()))
+    }
+}
+
+/// Refuses a job whose rules or masks do not fit its graph, with the reason.
+type Check<'a> = &'a dyn Fn(&Graph) -> Result<(), String>;
+
+pub struct Recorder<'a, W> {
+    tracing: &'a Tracing,
+    engine: String,
+    check: Check<'a>,
+    output: W,
+    stop: Arc<AtomicBool>,
+    open: Option<(String, Arc<Sender>, EventStream)>,
+    closed: Vec<String>,
+    error: Option<Error>,
+}
+
+impl<'a, W: Write> Recorder<'a, W> {
+    /// `stop` is the flag that the launcher watches.
+    pub fn new(tracing: &'a Tracing, flink_version: &str, check: Check<'a>, output: W, stop: Arc<AtomicBool>) -> Self {
+        let engine = format!("flink {flink_version}");
+        Self { tracing, engine, check, output, stop, open: None, closed: Vec::new(), error: None }
+    }
+
+    /// Takes what the launcher said of the script. Gives the ids of the runs that were closed, and the outcome.
+    pub fn finish(mut self, outcome: Result<(), Error>) -> (Vec<String>, Result<(), Error>) {
+        self.ended(outcome.as_ref().err().map(Error::to_string).as_deref());
+        let flushed = self.printed(&[], false).map_err(Error::Output);
+        (self.closed, outcome.and(self.error.map_or(flushed, Err)))
+    }
+
+    fn start(&mut self, job: &PlannedJob) -> Result<AgentOptions, Error> {
+        self.refuse_pruned_dyes(job)?;
+        job.graph()?.as_ref().map_or(Ok(()), self.check).map_err(Error::Rule)?;
+        let Tracing { collector, name, rules, masks, pressure, .. } = self.tracing.clone();
+        let name = if self.closed.is_empty() { name } else { format!("{name}-{}", self.closed.len() + 1) };
+        let options = self.tracing.agent_options(&name);
+        let run = Run { id: job.id.clone(), name, engine: self.engine.clone() };
+        let sender = Arc::new(Sender::connect(collector, run, pressure, self.stop.clone())?);
+        let mut stream = EventStream::new(StreamId::default(), sender.clone());
+        let detail = Detail { rules: Some(RuleSet { rules }), masked: masks, ..Detail::default() };
+        stream.control(Event { time_ms: now_ms(), detail: Some(Box::new(detail)), ..Event::of(Kind::Open) });
+        self.open = Some((job.id.clone(), sender, stream));
+        Ok(options)
+    }
+
+    fn refuse_pruned_dyes(&self, job: &PlannedJob) -> Result<(), Error> {
+        for rule in &self.tracing.rules {
+            if let Ok(Level::Dye { table, field, .. }) = rule.text.parse()
+                && job.cannot_record(&table, &field)
+            {
+                return Err(Error::Rule(format!(
+                    "cannot dye by {table}.{field}: the query does not use that column, so Flink never reads it, and \
+                     dyetrace cannot read it from this table itself; dye by a column that the query uses"
+                )));
+            }
+        }
+        Ok(())
+    }
+}
+
+impl<W: Write> Observer for Recorder<'_, W> {
+    /// A closed pipe ends the job as Ctrl-C would, and not as a failure.
+    fn printed(&mut self, line: &[u8], more: bool) -> io::Result<()> {
+        match self.output.write_all(line).and_then(|()| if more { Ok(()) } else { self.output.flush() }) {
+            Err(error) if error.kind() == io::ErrorKind::BrokenPipe => self.stop.store(true, Ordering::Relaxed),
+            outcome => outcome?,
+        }
+        Ok(())
+    }
+
+    fn planned(&mut self, job: PlannedJob) -> Option<AgentOptions> {
+        self.start(&job).map_err(|error| self.error = Some(error)).ok()
+    }
+
+    fn ended(&mut self, error: Option<&str>) {
+        let Some((id, sender, mut stream)) = self.open.take() else { return };
+        // An exception's text can quote a masked value.
+        let text = error.filter(|_| self.tracing.masks.is_empty()).unwrap_or_default().into();
+        stream.control(Event { time_ms: now_ms(), flag: error.is_some(), text, ..Event::of(Kind::Close) });
+        match sender.finish() {
+            Ok(_) => self.closed.push(id),
+            Err(error) => self.error = Some(error.into()),
+        }
+    }
+}
+
+fn now_ms() -> i64 {
+    SystemTime::now().duration_since(UNIX_EPOCH).map_or(0, |since| since.as_millis() as i64)
+}

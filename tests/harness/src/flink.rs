@@ -1,0 +1,109 @@
+//! Real Flink. Starting its JVM takes seconds and a small job a fraction of one, so a test runs many in each.
+
+use std::process::Command;
+use std::sync::Arc;
+
+use dyetrace_flink::{AgentOptions, Cache, Distribution, Error, Jvm, Launcher, Printer, Recorder, Tracing};
+pub use dyetrace_flink::{Failure, Request, VERSIONS};
+use dyetrace_trace::graph::Graph;
+use dyetrace_trace::sender::Collector;
+use dyetrace_trace::wire::Rule;
+use dyetrace_trace::{Kind, OperatorId};
+
+use crate::{Home, Process, free_port, wait_for};
+
+/// Fetches Flink and builds the agent, unless the cache has them.
+pub fn jvm(version: &str) -> Jvm {
+    let cache = Cache::new(dyetrace_store::cache_dir());
+    let jvm = Distribution::fetch(version, &cache).and_then(|distribution| Jvm::new(distribution, &cache));
+    jvm.unwrap_or_else(|error| panic!("cannot prepare Flink {version}: {error}"))
+}
+
+/// One JVM that records nothing.
+pub struct Flink(Launcher);
+
+impl Flink {
+    /// Without the agent: Flink as the oracle.
+    pub fn untraced(version: &str) -> Self {
+        Self(launch(jvm(version).command(None)))
+    }
+
+    /// With the agent, for [`Self::plan`].
+    pub fn planner(version: &str) -> Self {
+        Self(launch(jvm(version).command(Some(&AgentOptions::default()))))
+    }
+
+    /// What the script printed.
+    pub fn run(&mut self, request: &Request) -> Result<String, Failure> {
+        let mut printer = Printer::default();
+        script_outcome(self.0.run(request, &mut printer)).map(|()| printer.output)
+    }
+
+    /// The graphs of the script's jobs, none of which runs.
+    pub fn plan(&mut self, request: &Request) -> Result<Vec<Graph>, Failure> {
+        let mut printer = Printer::default();
+        script_outcome(self.0.run(&Request { plan_only: true, ..request.clone() }, &mut printer))?;
+        Ok(printer.jobs.iter().map(|job| job.graph().expect("a valid graph").expect("a graph")).collect())
+    }
+}
+
+/// One JVM whose jobs are recorded in a home's store, through a `dyetrace agent` of its own.
+pub struct TracedFlink<'a> {
+    pub version: &'a str,
+    /// For the next job. It starts as `all`.
+    pub tracing: Tracing,
+    home: &'a Home,
+    launcher: Launcher,
+    _agent: Process,
+}
+
+impl<'a> TracedFlink<'a> {
+    pub fn start(version: &'a str, home: &'a Home) -> Self {
+        let address = format!("127.0.0.1:{}", free_port());
+        let mut agent = home.spawn(["agent", "--listen", &address, "--spool-size", "0"]);
+        let tracing = Tracing {
+            collector: Collector { address: address.parse().expect("an address"), ..Collector::default() },
+            rules: vec![Rule { text: "all".into(), ..Rule::default() }],
+            ..Tracing::default()
+        };
+        let launcher = launch(jvm(version).command(Some(&AgentOptions::new(&address))));
+        agent.wait_for_output("listening on");
+        Self { version, tracing, home, launcher, _agent: agent }
+    }
+
+    /// Gives what the script printed, once its run can be queried as `name`.
+    pub fn record(&mut self, name: &str, request: &Request) -> Result<String, Failure> {
+        self.tracing.name = name.into();
+        let mut output = Vec::new();
+        let mut recorder = Recorder::new(&self.tracing, self.version, &|_| Ok(()), &mut output, Arc::default());
+        let outcome = self.launcher.run(request, &mut recorder);
+        let (runs, outcome) = recorder.finish(outcome);
+        runs.iter().for_each(|run| wait_until_closed(self.home, run));
+        script_outcome(outcome).map(|()| String::from_utf8_lossy(&output).into())
+    }
+}
+
+/// Waits until the store has the CLOSE of the job, which is sent after all that its tasks recorded.
+pub fn wait_until_closed(home: &Home, run: &str) {
+    let reader = home.reader();
+    wait_for(&format!("the end of run {run} in the store"), || {
+        let run = reader.run(Some(run)).ok()?;
+        let control = reader.control(&run).ok()?;
+        let of_kind = |kind| control.iter().filter(move |event| event.kind() == kind);
+        let spans = reader.spans(&run).ok()?;
+        let is_stored = |id| spans.iter().any(|&(first, last)| (first..=last).contains(&id));
+        let closed = of_kind(Kind::Close).any(|close| close.operator() == OperatorId::JOB);
+        (closed && of_kind(Kind::Close).all(|close| is_stored(close.event_id()))).then_some(())
+    });
+}
+
+fn launch(java: Command) -> Launcher {
+    Launcher::start(java).unwrap_or_else(|error| panic!("cannot start Flink: {error}"))
+}
+
+fn script_outcome(outcome: Result<(), Error>) -> Result<(), Failure> {
+    outcome.map_err(|error| match error {
+        Error::Script(failure) => failure,
+        other => panic!("Flink's launcher failed: {other:?}"),
+    })
+}
