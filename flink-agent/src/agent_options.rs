@@ -22,7 +22,9 @@ impl AgentOptions {
 
 impl fmt::Display for AgentOptions {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let escape = |value: &str| value.replace('%', "%25").replace(',', "%2C").replace(' ', "%20").replace('\n', "%0A").replace('\r', "%0D");
+        let escape = |value: &str| {
+            value.replace('%', "%25").replace(',', "%2C").replace(' ', "%20").replace('\n', "%0A").replace('\r', "%0D")
+        };
         let pairs: Vec<_> = self.0.iter().map(|(key, value)| format!("{key}={}", escape(value))).collect();
         f.write_str(&pairs.join(","))
     }

@@ -36,7 +36,8 @@ fn sources() -> Vec<(PathBuf, &'static [u8])> {
     let mut folders = vec![&JAVA];
     while let Some(folder) = folders.pop() {
         folders.extend(folder.dirs());
-        sources.extend(folder.files().map(|file| (Path::new("flink-agent/java/main").join(file.path()), file.contents())));
+        sources
+            .extend(folder.files().map(|file| (Path::new("flink-agent/java/main").join(file.path()), file.contents())));
     }
     sources.sort();
     sources

@@ -40,7 +40,8 @@ impl Jvm {
     pub fn new(distribution: Distribution, cache: &Cache) -> Result<Self, Error> {
         let name = hex::encode(&Sha256::digest(LOG_CONFIGURATION)[..8]);
         let file = "log4j2.properties";
-        let write = |entry: &std::path::Path, _: &_| fs::write(entry.join(file), LOG_CONFIGURATION).map_err(Error::file(entry));
+        let write =
+            |entry: &std::path::Path, _: &_| fs::write(entry.join(file), LOG_CONFIGURATION).map_err(Error::file(entry));
         let log_configuration = cache.entry("flink-log", &name, write)?.join(file);
         Ok(Self { distribution, jar: agent_jar(cache)?, log_configuration })
     }

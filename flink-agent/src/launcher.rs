@@ -59,7 +59,8 @@ impl PlannedJob {
 
     /// Whether the table has this column, and a scan of it that can neither see it nor read it again.
     pub fn cannot_record(&self, table: &str, column: &str) -> bool {
-        let same = |value: &serde_json::Value, name: &str| value.as_str().is_some_and(|it| it.eq_ignore_ascii_case(name));
+        let same =
+            |value: &serde_json::Value, name: &str| value.as_str().is_some_and(|it| it.eq_ignore_ascii_case(name));
         let operators = self.graph.iter().filter_map(|graph| graph["operators"].as_array()).flatten();
         let scans = operators.filter(|operator| same(&operator["name"], table));
         scans.filter_map(|scan| scan["spec"]["unrecorded"].as_array()).flatten().any(|name| same(name, column))
@@ -130,7 +131,12 @@ impl Launcher {
     }
 
     /// Cancels the script's job when `stop` is set, which also ends the JVM.
-    pub fn run_until(&mut self, request: &Request, observer: &mut impl Observer, stop: &AtomicBool) -> Result<(), Error> {
+    pub fn run_until(
+        &mut self,
+        request: &Request,
+        observer: &mut impl Observer,
+        stop: &AtomicBool,
+    ) -> Result<(), Error> {
         let requests = &self.requests;
         send(requests, &serde_json::to_string(request)?);
         let done = thread::scope(|scope| {
@@ -152,7 +158,11 @@ impl Launcher {
 }
 
 /// False if the JVM ended first.
-fn follow(lines: &mut BufReader<ChildStdout>, requests: &ChildStdin, observer: &mut impl Observer) -> Result<bool, Error> {
+fn follow(
+    lines: &mut BufReader<ChildStdout>,
+    requests: &ChildStdin,
+    observer: &mut impl Observer,
+) -> Result<bool, Error> {
     let mut line = Vec::new();
     while lines.read_until(b'\n', &mut line).is_ok_and(|length| length > 0) {
         if let Some(printed) = line.strip_prefix(b"out ") {

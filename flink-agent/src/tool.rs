@@ -45,7 +45,7 @@ impl Tool {
         if output.status.success() {
             return Ok(output);
         }
-        let text = String::from_utf8_lossy(&[output.stdout, output.stderr].concat()).into_owned();
+        let text = String::from_utf8_lossy(&[output.stdout, output.stderr].concat()).replace("\x1b[0m", "");
         let lines: Vec<_> = text.lines().filter(|line| !line.trim().is_empty()).take(SHOWN_LINES).collect();
         Err(Error::Tool { task: task.into(), output: lines.join("\n") })
     }

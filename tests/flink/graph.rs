@@ -105,7 +105,8 @@ fn a_kafka_table_is_whole_and_keeps_its_secrets(flink: &mut Flink) {
 fn a_format_that_cannot_be_read_again_has_only_the_columns_in_use(flink: &mut Flink) {
     let graph = plan(
         flink,
-        "CREATE TABLE changes (id INT, owner STRING, balance INT)
+        "RESET 'table.exec.source.cdc-events-duplicate';
+         CREATE TABLE changes (id INT, owner STRING, balance INT)
          WITH ('connector' = 'filesystem', 'path' = 'accounts.json', 'format' = 'canal-json');
          INSERT INTO results SELECT owner, balance FROM changes;",
     );

@@ -22,7 +22,8 @@ fn scripts_run_as_in_flinks_client(version: &str) {
     assert_eq!(flink.run(&script(statements)).unwrap(), "+I[é;'--7]\n+I[x]\n+I[x]\n+I['path' = 'p', 7]\n");
 
     let epoch = "SELECT CAST(TO_TIMESTAMP_LTZ(0, 3) AS STRING);";
-    let zones = script(&format!("SET 'table.local-time-zone' = 'GMT+01:00'; {epoch} SET table.local-time-zone=UTC; {epoch}"));
+    let zones =
+        script(&format!("SET 'table.local-time-zone' = 'GMT+01:00'; {epoch} SET table.local-time-zone=UTC; {epoch}"));
     assert_eq!(flink.run(&zones).unwrap(), "+I[1970-01-01 01:00:00.000]\n+I[1970-01-01 00:00:00.000]\n");
     let overridden = flink.run(&zones.set("table.local-time-zone", "GMT+05:00"));
     assert_eq!(overridden.unwrap(), "+I[1970-01-01 05:00:00.000]\n".repeat(2));
@@ -72,7 +73,8 @@ fn a_dye_on_a_column_that_cannot_be_had_is_refused_by_name() {
 #[test]
 fn without_java_the_option_says_what_is_missing() {
     let home = Home::shared();
-    for arguments in [&["run", "--engine", "flink", "examples/flights/hourly.sql"][..], &["flink-agent", "-o", "x.jar"]] {
+    for arguments in [&["run", "--engine", "flink", "examples/flights/hourly.sql"][..], &["flink-agent", "-o", "x.jar"]]
+    {
         let mut command = home.command(arguments);
         command.env("PATH", "").env("XDG_CACHE_HOME", home.path().join("empty")).env_remove("JAVA_HOME");
         Outcome::of(command.env_remove("FLINK_HOME")).exits(2).complains("Java is not installed");

@@ -55,8 +55,9 @@ final class Expressions {
             return search(of(operands.get(0)), operands.get(1));
         }
         JsonObject[] args = operands.stream().map(this::of).toArray(JsonObject[]::new);
-        boolean relabels = function.equals("REINTERPRET") && args[0].get("type").equals(type);
-        return relabels ? args[0] : call(function, type, args);
+        // The planner casts to tell a time attribute from the plain timestamp that it also is.
+        boolean casts = function.equals("REINTERPRET") || (function.equals("CAST") && Json.kindOf(type).startsWith("timestamp"));
+        return casts && args[0].get("type").equals(type) ? args[0] : call(function, type, args);
     }
 
     static JsonObject column(int index, JsonObject type) {

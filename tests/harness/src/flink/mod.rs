@@ -1,10 +1,13 @@
 //! Real Flink. Starting its JVM takes seconds and a small job a fraction of one, so a test runs many in each.
 
+mod cluster;
+
 use std::process::Command;
 use std::sync::Arc;
 
-use dyetrace_flink::{AgentOptions, Cache, Distribution, Error, Jvm, Launcher, Printer, Recorder, Tracing};
-pub use dyetrace_flink::{Failure, Request, VERSIONS};
+pub use cluster::Cluster;
+use dyetrace_flink::{Cache, Distribution, Error, Jvm, Launcher, Printer, Recorder, Tracing};
+pub use dyetrace_flink::{AgentOptions, Failure, Request, VERSIONS};
 use dyetrace_trace::graph::Graph;
 use dyetrace_trace::sender::Collector;
 use dyetrace_trace::wire::Rule;
@@ -28,7 +31,7 @@ impl Flink {
         Self(launch(jvm(version).command(None)))
     }
 
-    /// With the agent, for [`Self::plan`].
+    /// With the agent, for [`Self::plan`] or as the client of a [`Cluster`].
     pub fn planner(version: &str) -> Self {
         Self(launch(jvm(version).command(Some(&AgentOptions::default()))))
     }
