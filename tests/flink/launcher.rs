@@ -28,6 +28,11 @@ fn scripts_run_as_in_flinks_client(version: &str) {
     let overridden = flink.run(&zones.set("table.local-time-zone", "GMT+05:00"));
     assert_eq!(overridden.unwrap(), "+I[1970-01-01 05:00:00.000]\n".repeat(2));
 
+    let sum = "SELECT SUM(n) FROM (VALUES (1), (2)) AS t (n);";
+    let batches = ["enabled' = 'true", "allow-latency' = '1 h", "size' = '9"].map(|it| format!("SET 'table.exec.mini-batch.{it}';"));
+    let reset = script(&format!("{} {sum} RESET; {sum}", batches.concat()));
+    assert_eq!(flink.run(&reset).unwrap(), "+I[3]\n+I[1]\n-U[1]\n+U[3]\n");
+
     for (text, line, column, message) in [
         (format!("{PRINT}\n  INSERT INTO shown\n    SELECT nope FROM (VALUES (1));"), 3, 12, "Column 'nope' not found"),
         ("CREATE TABLE t (n INT) WITH ('path' = 'p' 'x' oops);".into(), 1, 47, "Encountered"),

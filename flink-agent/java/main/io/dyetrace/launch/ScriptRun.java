@@ -17,7 +17,6 @@ import java.util.regex.Matcher;
 import java.util.regex.Pattern;
 import org.apache.flink.configuration.Configuration;
 import org.apache.flink.core.execution.JobClient;
-import org.apache.flink.streaming.api.environment.StreamExecutionEnvironment;
 import org.apache.flink.table.api.EnvironmentSettings;
 import org.apache.flink.table.api.TableEnvironment;
 import org.apache.flink.table.api.TableResult;
@@ -43,6 +42,7 @@ final class ScriptRun {
     private final Map<String, String> set = new LinkedHashMap<>();
     private Set<String> applied = Collections.emptySet();
     private String script;
+    private Streams streams;
     private TableEnvironment tables;
 
     ScriptRun(Request request, LocalCluster cluster, Channel channel) {
@@ -94,20 +94,14 @@ final class ScriptRun {
 
     private TableEnvironment tables() {
         if (tables == null) {
-            Configuration defaults = new Configuration();
-            defaults.setString("execution.target", "local");
-            defaults.setString("execution.attached", "true");
-            defaults.setString("parallelism.default", "1");
-            // With checkpoints on, Flink would retry a row that crashes the job for ever.
-            defaults.setString("restart-strategy.type", "none");
-            StreamExecutionEnvironment streams =
-                    new StreamExecutionEnvironment(submitter, defaults, getClass().getClassLoader());
+            streams = new Streams(submitter);
             tables = StreamTableEnvironment.create(
                     streams, EnvironmentSettings.newInstance().withConfiguration(settings()).build());
             tables.createTemporarySystemFunction("PAUSE", Pause.class);
         }
         Configuration current = tables.getConfig().getConfiguration();
         applied.forEach(current::removeKey);
+        streams.reset(applied);
         applied = settings().keySet();
         current.addAll(settings());
         return tables;
