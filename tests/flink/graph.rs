@@ -16,6 +16,7 @@ fn the_planners_graph_is_right(version: &str) {
     a_kafka_table_is_whole_and_keeps_its_secrets(flink);
     a_format_that_cannot_be_read_again_has_only_the_columns_in_use(flink);
     each_sink_is_one_operator_under_its_declared_names(flink);
+    a_compiled_plan_gives_the_graph_of_its_sql(flink);
 }
 
 fn every_kind_of_operator_is_known(flink: &mut Flink) {
@@ -135,6 +136,23 @@ fn each_sink_is_one_operator_under_its_declared_names(flink: &mut Flink) {
     assert_eq!(names(&named(&graph, "archive.files").columns), ["who", "cents", "written"]);
     assert_eq!(names(&named(&graph, "topic").columns), ["name", "worth", "stamp"]);
     assert_eq!(names(&named(&graph, "other_topic").columns), ["name", "worth", "caller"]);
+}
+
+fn a_compiled_plan_gives_the_graph_of_its_sql(flink: &mut Flink) {
+    let sink = "CREATE TABLE totals (total INT, owner STRING, PRIMARY KEY (owner) NOT ENFORCED) WITH (
+          'connector' = 'upsert-kafka', 'topic' = 't', 'key.format' = 'csv', 'value.format' = 'csv',
+          'properties.bootstrap.servers' = 'localhost:1'
+        );";
+    let insert = "INSERT INTO totals SELECT SUM(balance), owner FROM accounts GROUP BY owner;";
+    let folder = tempfile::tempdir().unwrap();
+    let file = folder.path().join("plan.json");
+    let compiled = format!("COMPILE PLAN '{0}' FOR {insert} EXECUTE PLAN '{0}';", file.display());
+    let [direct, compiled] = [insert, &compiled].map(|sql| {
+        let operators = plan(flink, &format!("{sink} {sql}")).operators;
+        Vec::from_iter(operators.into_iter().map(|it| (it.spec, it.columns, it.changelog, it.upsert_key)))
+    });
+    assert_eq!(compiled, direct);
+    assert_eq!(direct.last().unwrap().2, Changelog::Upsert);
 }
 
 fn plan(flink: &mut Flink, sql: &str) -> Graph {

@@ -1,10 +1,16 @@
 package io.dyetrace.plan;
 
+import java.util.ArrayList;
+import java.util.Arrays;
 import java.util.Collections;
 import java.util.Comparator;
+import java.util.List;
 import java.util.Map;
 import java.util.WeakHashMap;
+import java.util.stream.IntStream;
+import org.apache.flink.table.catalog.ContextResolvedTable;
 import org.apache.flink.table.connector.ChangelogMode;
+import org.apache.flink.table.types.logical.RowType;
 import org.apache.flink.types.RowKind;
 
 /** Which changes a node emits, and by which key. The optimised plan knows; the nodes made from it do not. */
@@ -34,13 +40,48 @@ final class Changelogs {
         OF_NODE.put(execNode, new Changelogs(mode.call("isEmpty").isTrue() ? null : name(mode.call("get")), shortestKey));
     }
 
-    /** Gives {@code operator} the changes that {@code execNode} emits, if they are known. */
+    /** Gives {@code operator} the changes that {@code execNode} emits. */
     static void apply(Mirror execNode, PlannedOperator operator) {
-        Changelogs known = OF_NODE.get(execNode.as(Object.class));
-        if (known != null) {
-            operator.changelog = known.changelog;
-            operator.upsertKey = known.upsertKey;
+        Changelogs changes = of(execNode);
+        operator.changelog = changes.changelog;
+        operator.upsertKey = changes.upsertKey;
+    }
+
+    private static Changelogs of(Mirror node) {
+        Changelogs known = OF_NODE.get(node.as(Object.class));
+        if (known == null) {
+            known = infer(node);
+            OF_NODE.put(node.as(Object.class), known);
         }
+        return known;
+    }
+
+    /** For a compiled plan, which comes without its optimised one. It errs towards retractions and no key. */
+    private static Changelogs infer(Mirror node) {
+        if (node.has("tableSourceSpec")) {
+            Mirror table = node.field("tableSourceSpec");
+            List<String> columns = node.call("getOutputType").as(RowType.class).getFieldNames();
+            int[] key = Tables.primaryKey(table.field("contextResolvedTable").as(ContextResolvedTable.class), columns);
+            return new Changelogs(name(table.field("tableSource").call("getChangelogMode")), key);
+        }
+        if (node.has("generateUpdateBefore")) {
+            int[] key = node.has("uniqueKeys") ? node.field("uniqueKeys").ints()
+                    : node.has("grouping") ? IntStream.range(0, node.field("grouping").ints().length).toArray() : null;
+            return new Changelogs(node.field("generateUpdateBefore").isTrue() ? "retract" : "upsert", key);
+        }
+        List<Mirror> edges = node.call("getInputEdges").items();
+        if (edges.size() != 1) {
+            return new Changelogs(edges.isEmpty() ? "append" : "retract", null);
+        }
+        Changelogs input = of(edges.get(0).call("getSource"));
+        if (node.is("CommonExecCalc") && input.upsertKey != null) {
+            List<Integer> kept = new ArrayList<>();
+            node.field("projection").items().forEach(it -> kept.add(it.is("RexInputRef") ? it.call("getIndex").asInt() : -1));
+            int[] key = Arrays.stream(input.upsertKey).map(kept::indexOf).toArray();
+            return new Changelogs(input.changelog, Arrays.stream(key).allMatch(column -> column >= 0) ? key : null);
+        }
+        boolean sameRows = node.call("getOutputType").as(Object.class).equals(edges.get(0).call("getOutputType").as(Object.class));
+        return new Changelogs(node.is("StreamExecDropUpdateBefore") ? "upsert" : input.changelog, sameRows ? input.upsertKey : null);
     }
 
     static String name(Mirror changelogMode) {

@@ -16,7 +16,6 @@ final class PlannedOperator {
     String name;
     String description;
     JsonArray columns;
-    /** Null where the planner left no word, as when it loads a compiled plan. */
     String changelog;
     int[] upsertKey;
     Map<String, String> settings = Collections.emptyMap();

@@ -110,7 +110,7 @@ final class Tables {
         PlannedOperator sink = named(kind("sink", "table", describe(names, metadata)));
         sink.columns = columns;
         sink.changelog = Changelogs.name(node.field("inputChangelogMode"));
-        sink.upsertKey = primaryKey(names);
+        sink.upsertKey = primaryKey(table, names);
         return sink;
     }
 
@@ -121,7 +121,7 @@ final class Tables {
     }
 
     private JsonObject describe(List<String> columns, List<String> metadata) {
-        return Json.object("name", name(), "options", Secrets.hide(options()), "primary_key", primaryKey(columns), "metadata", metadata);
+        return Json.object("name", name(), "options", Secrets.hide(options()), "primary_key", primaryKey(table, columns), "metadata", metadata);
     }
 
     private String name() {
@@ -150,8 +150,8 @@ final class Tables {
     }
 
     /** Null also where part of it was pruned. */
-    private int[] primaryKey(List<String> columns) {
-        return schema.getPrimaryKey()
+    static int[] primaryKey(ContextResolvedTable table, List<String> columns) {
+        return table.getResolvedSchema().getPrimaryKey()
                 .filter(key -> columns.containsAll(key.getColumns()))
                 .map(key -> indices(columns, key.getColumns()))
                 .orElse(null);
