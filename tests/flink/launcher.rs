@@ -29,7 +29,8 @@ fn scripts_run_as_in_flinks_client(version: &str) {
     assert_eq!(overridden.unwrap(), "+I[1970-01-01 05:00:00.000]\n".repeat(2));
 
     let sum = "SELECT SUM(n) FROM (VALUES (1), (2)) AS t (n);";
-    let batches = ["enabled' = 'true", "allow-latency' = '1 h", "size' = '9"].map(|it| format!("SET 'table.exec.mini-batch.{it}';"));
+    let batches = ["enabled' = 'true", "allow-latency' = '1 h", "size' = '9"]
+        .map(|it| format!("SET 'table.exec.mini-batch.{it}';"));
     let reset = script(&format!("{} {sum} RESET; {sum}", batches.concat()));
     assert_eq!(flink.run(&reset).unwrap(), "+I[3]\n+I[1]\n-U[1]\n+U[3]\n");
 

@@ -46,7 +46,8 @@ impl Cluster {
     pub fn start(version: &str, task_managers: usize, agent: &AgentOptions) -> Self {
         let folder = tempfile::tempdir().expect("a temporary folder");
         let (rest_port, rpc_port, path) = (free_port(), free_port(), folder.path().display());
-        let own = format!("rest.port: {rest_port}\njobmanager.rpc.port: {rpc_port}\nio.tmp.dirs: {path}\nweb.tmpdir: {path}");
+        let own =
+            format!("rest.port: {rest_port}\njobmanager.rpc.port: {rpc_port}\nio.tmp.dirs: {path}\nweb.tmpdir: {path}");
         std::fs::write(folder.path().join("config.yaml"), [CONFIGURATION, &own].concat()).expect("a written file");
         let jvm = jvm(version);
         let start = |class, agent| Process::spawn(jvm.command(agent).args([class, "--configDir"]).arg(folder.path()));

@@ -6,8 +6,8 @@ use std::process::Command;
 use std::sync::Arc;
 
 pub use cluster::Cluster;
-use dyetrace_flink::{Cache, Distribution, Error, Jvm, Launcher, Printer, Recorder, Tracing};
 pub use dyetrace_flink::{AgentOptions, Failure, Request, VERSIONS};
+use dyetrace_flink::{Cache, Distribution, Error, Jvm, Launcher, Printer, Recorder, Tracing};
 use dyetrace_trace::graph::Graph;
 use dyetrace_trace::sender::Collector;
 use dyetrace_trace::wire::Rule;

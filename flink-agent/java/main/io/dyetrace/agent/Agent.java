@@ -1,5 +1,6 @@
 package io.dyetrace.agent;
 
+import io.dyetrace.plan.PlanHooks;
 import java.lang.instrument.Instrumentation;
 
 /** The entry point that {@code -javaagent} names. */
@@ -10,6 +11,7 @@ public final class Agent {
     public static void premain(String arguments, Instrumentation instrumentation) {
         try {
             Options.parse(arguments);
+            PlanHooks.install(instrumentation);
         } catch (Exception | LinkageError e) {
             Log.once("start", "not tracing: " + Log.describe(e));
         }
