@@ -14,6 +14,9 @@ use dyetrace_trace::{Event, EventStream, Kind, StreamId};
 
 use crate::{AgentOptions, Error, Observer, PlannedJob};
 
+/// Ample for two events.
+const BUFFER_BYTES: usize = 1 << 20;
+
 /// What to record, and where to send it.
 #[derive(Clone, Default)]
 pub struct Tracing {
@@ -76,7 +79,7 @@ impl<'a, W: Write> Recorder<'a, W> {
         let name = if self.closed.is_empty() { name } else { format!("{name}-{}", self.closed.len() + 1) };
         let options = self.tracing.agent_options(&name);
         let run = Run { id: job.id.clone(), name, engine: self.engine.clone() };
-        let sender = Arc::new(Sender::connect(collector, run, pressure, self.stop.clone())?);
+        let sender = Arc::new(Sender::connect(collector, run, pressure, BUFFER_BYTES, self.stop.clone())?);
         let mut stream = EventStream::new(StreamId::default(), sender.clone());
         let detail = Detail { rules: Some(RuleSet { rules }), masked: masks, ..Detail::default() };
         stream.control(Event { time_ms: now_ms(), detail: Some(Box::new(detail)), ..Event::of(Kind::Open) });
