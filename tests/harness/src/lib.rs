@@ -1,8 +1,10 @@
 //! Starts the binary and the real services for end-to-end tests.
 
 mod changelog;
+pub mod flights;
 pub mod flink;
 mod home;
+mod incident;
 mod kafka;
 mod net;
 mod process;
@@ -13,6 +15,7 @@ use std::time::{Duration, Instant};
 
 pub use changelog::{fold, fold_by_key};
 pub use home::Home;
+pub use incident::Incident;
 pub use kafka::Kafka;
 pub use net::{Certificates, free_port};
 pub use process::{Outcome, Process, signal};
