@@ -1,6 +1,7 @@
 //! Why a job did not run to its end.
 
 use crate::connector::ConnectorError;
+use crate::operators::Failure;
 
 #[derive(Debug, thiserror::Error)]
 pub enum JobError {
@@ -15,6 +16,14 @@ pub enum JobError {
 }
 
 impl JobError {
+    pub(crate) fn from_failure(operator: &str, failure: Failure) -> Self {
+        match failure {
+            Failure::Connector(error) => Self::from_connector(operator, error),
+            Failure::Unfit(message) => Self::Input(format!("{operator}: {message}")),
+            other => Self::Failed { operator: operator.into(), message: other.to_string() },
+        }
+    }
+
     pub(crate) fn from_connector(operator: &str, error: ConnectorError) -> Self {
         match error {
             ConnectorError::Input(message) => Self::Input(message),

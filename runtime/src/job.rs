@@ -1,19 +1,67 @@
-//! Runs a graph.
+//! Runs a graph: opens its sources, starts a worker per subtask index, and watches over them.
 
 use std::sync::Arc;
+use std::sync::mpsc::{self, RecvTimeoutError};
+use std::time::Duration;
 
 use dyetrace_trace::Outlet;
-use dyetrace_trace::graph::{Graph, Spec};
+use dyetrace_trace::graph::Graph;
 
-use crate::connector::{self, Site};
+use crate::execution::{Shared, Topology, Worker, open_sources, wall_ms};
+use crate::hooks::Tracing;
 use crate::{JobError, RunOptions};
+
+const SUPERVISION_INTERVAL: Duration = Duration::from_millis(50);
+/// Records pass along a chain of operators by recursion.
+const WORKER_STACK_BYTES: usize = 64 << 20;
 
 /// Runs a job until its input ends or it is stopped. With an outlet it records all of the run's events there, also
 /// the job's own GRAPH, OPEN and CLOSE, and also when it fails.
-pub fn run(graph: &Graph, options: RunOptions, _outlet: Option<Arc<dyn Outlet>>) -> Result<(), JobError> {
-    for operator in graph.operators.iter().filter(|operator| matches!(operator.spec, Spec::Source(_))) {
-        let site = Site { graph, operator, subtask: 0, parallelism: 1, stdout: &options.stdout, restored: None };
-        connector::open_source(&site).map_err(|error| JobError::from_connector(&operator.name, error))?;
+pub fn run(graph: &Graph, options: RunOptions, outlet: Option<Arc<dyn Outlet>>) -> Result<(), JobError> {
+    let topology = Topology::new(graph, &options)?;
+    let start_ms = options.feed.as_ref().map_or_else(wall_ms, |feed| feed.start_ms);
+    let tracing = outlet.map(|outlet| Tracing::start(graph, &options, outlet, start_ms)).transpose()?;
+    let shared = Shared::new(graph, &options, topology, tracing.as_ref(), start_ms);
+    let outcome = supervise(&shared);
+    if let Some(tracing) = &tracing {
+        tracing.close(shared.latest_ms(), outcome.as_ref().err());
     }
-    Err(JobError::Input("the embedded engine has no operators for this job".into()))
+    outcome
+}
+
+fn supervise(shared: &Shared<'_>) -> Result<(), JobError> {
+    let sources = open_sources(shared)?;
+    let is_live = sources.iter().flatten().any(|(_, source)| source.is_live());
+    let (report, reports) = mpsc::channel();
+    std::thread::scope(|scope| {
+        for (sources, exchange) in sources.into_iter().zip(shared.exchanges()) {
+            let report = report.clone();
+            let work = move || {
+                let work = std::panic::AssertUnwindSafe(|| Worker::run(shared, exchange, sources, is_live));
+                report.send(std::panic::catch_unwind(work).unwrap_or_else(|_| Err(engine_failure("a worker panicked"))))
+            };
+            let thread = std::thread::Builder::new().name("worker".into()).stack_size(WORKER_STACK_BYTES);
+            if let Err(error) = thread.spawn_scoped(scope, work) {
+                shared.abort();
+                return Err(engine_failure(&format!("cannot start a thread: {error}")));
+            }
+        }
+        drop(report);
+        let mut outcome = Ok(());
+        loop {
+            match reports.recv_timeout(SUPERVISION_INTERVAL) {
+                Ok(Err(error)) => {
+                    shared.abort();
+                    outcome = outcome.and(Err(error));
+                }
+                Ok(Ok(())) => {}
+                Err(RecvTimeoutError::Timeout) => shared.tracing.iter().for_each(|t| t.tick(shared.latest_ms())),
+                Err(RecvTimeoutError::Disconnected) => return outcome,
+            }
+        }
+    })
+}
+
+fn engine_failure(message: &str) -> JobError {
+    JobError::Failed { operator: "the engine".into(), message: message.into() }
 }

@@ -2,12 +2,18 @@
 
 pub mod connector;
 mod error;
+mod execution;
 mod format;
+mod hooks;
 mod job;
+mod operators;
 mod options;
+mod record;
+pub mod sql;
+mod state;
+mod step;
 
 pub use error::JobError;
+pub use hooks::check_rules;
 pub use job::run;
 pub use options::{Feed, FeedContent, FeedItem, Masking, RunOptions, SinkChange, Sinks, Stdout};
-
-pub mod sql;

@@ -65,9 +65,10 @@ pub struct SinkChange {
     pub row: Row,
 }
 
-/// Recorded input, merged in the order in which it is to be processed. A fed job runs on one thread, and `PAUSE`
-/// does not wait.
+/// Recorded input, merged in the order in which it is to be processed. A fed job runs on one thread.
 pub struct Feed {
+    /// The processing time at which the job starts.
+    pub start_ms: i64,
     pub items: Mutex<Box<dyn Iterator<Item = Result<FeedItem, String>> + Send>>,
     /// The operators that emit the feed's watermarks, and derive none of their own.
     pub recorded_watermarks: Vec<OperatorId>,

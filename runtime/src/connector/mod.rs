@@ -45,12 +45,12 @@ pub struct Site<'a> {
 }
 
 impl Site<'_> {
-    fn zone(&self) -> Result<jiff::tz::TimeZone, ConnectorError> {
+    pub(crate) fn zone(&self) -> Result<jiff::tz::TimeZone, ConnectorError> {
         let name = self.graph.settings.get("table.local-time-zone");
         dyetrace_expr::time_zone(name.map(String::as_str)).map_err(|error| ConnectorError::Input(error.to_string()))
     }
 
-    fn restored_position(&self, split: &str) -> Option<u64> {
+    pub(crate) fn restored_position(&self, split: &str) -> Option<u64> {
         self.restored?.get(split).copied()
     }
 }

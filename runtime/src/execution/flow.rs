@@ -1,0 +1,302 @@
+//! Carries elements through one worker's subtasks, depth first. A step ends before its outputs set off the next.
+
+use std::time::Duration;
+
+use super::Shared;
+use super::clock::Clock;
+use super::exchange::{Address, Exchange};
+use super::node::{Node, Sleep};
+use super::scan::Scan;
+use super::topology::{Edge, Partitioning, owner};
+use crate::hooks::Signal;
+use crate::operators::{Failure, Outcome};
+use crate::record::{Element, Record};
+use crate::state::Domain;
+use crate::step::Services;
+use crate::{FeedContent, JobError};
+
+type Done<T = ()> = Result<T, JobError>;
+
+pub struct Flow<'a> {
+    pub shared: &'a Shared<'a>,
+    pub clock: Clock,
+    pub exchange: Exchange,
+    pub scans: Vec<Scan>,
+    /// By position in the graph; `None` for a source, or an operator with no subtask here.
+    pub nodes: Vec<Option<Node>>,
+    sleepers: Vec<usize>,
+    /// By position: how many records were dealt out to its subtasks in turn.
+    dealt: Vec<usize>,
+}
+
+impl<'a> Flow<'a> {
+    pub fn new(
+        shared: &'a Shared<'a>,
+        clock: Clock,
+        exchange: Exchange,
+        scans: Vec<Scan>,
+        nodes: Vec<Option<Node>>,
+    ) -> Self {
+        let (subtask, dealt) = (exchange.worker, vec![0; nodes.len()]);
+        let mut flow = Self { shared, clock, exchange, scans, nodes, sleepers: Vec::new(), dealt };
+        if let Some(tracing) = shared.tracing {
+            for (position, services) in flow.services() {
+                services.hooks = tracing.hooks(&shared.graph.operators[position], subtask);
+            }
+        }
+        flow
+    }
+
+    pub fn has_ended(&self) -> bool {
+        self.scans.iter().all(|scan| scan.has_ended) && self.nodes.iter().flatten().all(|node| node.open_channels == 0)
+    }
+
+    /// Whether `PAUSE` holds a scan up.
+    #[inline]
+    pub fn is_held(&self, scan: usize) -> bool {
+        self.sleepers.iter().any(|&node| self.shared.topology.sources[node].contains(&self.scans[scan].position))
+    }
+
+    /// Says whether the scan had anything.
+    #[inline]
+    pub fn poll(&mut self, scan: usize) -> Done<bool> {
+        self.act_on_scan(scan, Scan::poll)
+    }
+
+    pub fn feed(&mut self, scan: usize, content: FeedContent) -> Done {
+        if let FeedContent::Row { .. } = content {
+            let sleeps = self.nodes.iter_mut().flatten().filter_map(|node| node.sleep.as_mut());
+            sleeps.for_each(|sleep| _ = sleep.origin.take_if(|origin| *origin == scan));
+        }
+        self.act_on_scan(scan, |scan| if scan.has_ended { Ok(()) } else { scan.feed(content) })
+    }
+
+    pub fn stop_scans(&mut self, is_chosen: impl Fn(&Scan) -> bool) -> Done {
+        (0..self.scans.len()).try_for_each(|scan| {
+            self.act_on_scan(scan, |scan| {
+                if !scan.has_ended && is_chosen(scan) {
+                    scan.end(false);
+                }
+                Ok(())
+            })
+        })
+    }
+
+    /// Takes a batch from another worker, and says whether there was one.
+    pub fn receive(&mut self, patience: Duration) -> Done<bool> {
+        let Some(batch) = self.exchange.receive(patience) else { return Ok(false) };
+        self.clock.refresh();
+        batch.iter().try_for_each(|(address, element)| self.deliver(*address, element, None)).map(|()| true)
+    }
+
+    /// Fires the processing-time timers and alarms that are due, and wakes the nodes whose pause is over.
+    pub fn serve_due(&mut self) -> Done {
+        let now = self.clock.now();
+        for position in 0..self.nodes.len() {
+            if self.nodes[position].as_ref().is_some_and(|node| node.sleep.is_none() && node.open_channels > 0) {
+                // A timer waits for the end of its millisecond, in which more rows may come.
+                self.fire_timers(position, Domain::Processing, now - 1)?;
+                self.act(position, Node::check_alarm)?;
+            }
+        }
+        for scan in 0..self.scans.len() {
+            self.act_on_scan(scan, |scan| {
+                scan.check_alarm();
+                Ok(())
+            })?;
+        }
+        let is_due = |node: &Node| node.sleep.as_ref().is_some_and(|sleep| sleep.until <= now);
+        while let Some(at) = self.sleepers.iter().position(|&at| self.nodes[at].as_ref().is_some_and(is_due)) {
+            let position = self.sleepers.remove(at);
+            self.wake(position)?;
+        }
+        Ok(())
+    }
+
+    /// Hands on what sinks and exchanges have buffered.
+    pub fn flush(&mut self) -> Done {
+        self.exchange.flush();
+        for (operator, node) in self.shared.graph.operators.iter().zip(&mut self.nodes) {
+            if let Some(node) = node.as_mut().filter(|node| node.open_channels > 0) {
+                node.operator.flush().map_err(|failure| JobError::from_failure(&operator.name, failure))?;
+            }
+        }
+        Ok(())
+    }
+
+    pub fn tick(&mut self) {
+        for (_, services) in self.services() {
+            services.hooks.tick(services.moment(), services.state_entries());
+        }
+    }
+
+    /// Closes every stream. A job that did not reach its end has failed, here or on another worker.
+    pub fn close(&mut self, error: Option<&JobError>) {
+        let (graph, has_failed) = (self.shared.graph, error.is_some() || !self.has_ended());
+        if has_failed {
+            // The rows that came before the failure are still wanted, and a second error would only hide the first.
+            _ = self.flush();
+        }
+        for (position, services) in self.services() {
+            let message = match error {
+                Some(JobError::Failed { operator, message }) if *operator == graph.operators[position].name => message,
+                _ => "",
+            };
+            services.hooks.close(services.moment(), services.state_entries(), has_failed.then_some(message));
+        }
+    }
+
+    /// Lets a node do something, and passes on what it emits.
+    pub fn act(&mut self, position: usize, action: impl FnOnce(&mut Node) -> Outcome) -> Done {
+        let Some(node) = &mut self.nodes[position] else { return Ok(()) };
+        node.services.context.now_ms = self.clock.now();
+        action(node).map_err(|failure| self.blame(position, failure))?;
+        self.pass_on(position, None)
+    }
+
+    #[inline]
+    fn act_on_scan<T>(&mut self, index: usize, action: impl FnOnce(&mut Scan) -> Outcome<T>) -> Done<T> {
+        let scan = &mut self.scans[index];
+        scan.services.context.now_ms = self.clock.now();
+        let (position, outcome, mut out) = (scan.position, action(scan), std::mem::take(&mut scan.services.out));
+        let result = outcome.map_err(|failure| self.blame(position, failure))?;
+        self.route(position, &mut out, Some(index))?;
+        self.scans[index].services.out = out;
+        Ok(result)
+    }
+
+    /// `origin` is the scan whose last row the element comes from, through stateless operators alone.
+    fn deliver(&mut self, address: Address, element: &Element, origin: Option<usize>) -> Done {
+        let Some(node) = &mut self.nodes[address.to] else { return Ok(()) };
+        if node.sleep.is_some() {
+            node.waiting.push_back((address, element.clone()));
+            return Ok(());
+        }
+        node.services.context.now_ms = self.clock.now();
+        let passed = match *element {
+            Element::Record(ref record) => return self.deliver_record(address, record, origin),
+            Element::Watermark(watermark) => node.combine(address, Signal::Watermark(watermark)),
+            Element::Idle(idle) => node.combine(address, Signal::Idle(idle)),
+            Element::End => {
+                node.open_channels -= 1;
+                return if node.open_channels == 0 { self.finish(address.to) } else { Ok(()) };
+            }
+        };
+        if let Some(watermark) = passed.watermark {
+            node.services.watermark = watermark;
+            self.fire_timers(address.to, Domain::Event, watermark)?;
+        }
+        self.act(address.to, |Node { operator, services, .. }| {
+            passed.watermark.into_iter().for_each(|watermark| operator.on_watermark(services, watermark));
+            passed.idle.into_iter().for_each(|idle| operator.on_idleness(services, idle));
+            Ok(())
+        })
+    }
+
+    #[inline]
+    fn deliver_record(&mut self, Address { to, side, .. }: Address, record: &Record, origin: Option<usize>) -> Done {
+        let (Some(node), scans) = (&mut self.nodes[to], &mut self.scans) else { return Ok(()) };
+        let record_origin = || origin.map_or(0, |scan| scans[scan].record_last_row());
+        if let Err(failure) = node.on_record(side, record, record_origin).and_then(|()| node.check_alarm()) {
+            return Err(self.blame(to, failure));
+        }
+        let origin = origin.filter(|_| node.is_stateless);
+        match node.services.context.take_pause_ms() {
+            0 => self.pass_on(to, origin),
+            pause_ms => {
+                node.sleep = Some(Sleep { until: self.clock.now().saturating_add_unsigned(pause_ms), origin });
+                self.sleepers.push(to);
+                Ok(())
+            }
+        }
+    }
+
+    fn wake(&mut self, position: usize) -> Done {
+        let sleep = self.nodes[position].as_mut().and_then(|node| node.sleep.take());
+        self.pass_on(position, sleep.and_then(|sleep| sleep.origin))?;
+        let next = |node: &mut Node| if node.sleep.is_none() { node.waiting.pop_front() } else { None };
+        while let Some((address, element)) = self.nodes[position].as_mut().and_then(next) {
+            self.deliver(address, &element, None)?;
+        }
+        Ok(())
+    }
+
+    fn fire_timers(&mut self, position: usize, domain: Domain, time: i64) -> Done {
+        while let Some(timer) = self.nodes[position].as_mut().and_then(|n| n.services.timers.take_due(domain, time)) {
+            self.act(position, |node| node.on_timer(&timer))?;
+        }
+        Ok(())
+    }
+
+    fn finish(&mut self, position: usize) -> Done {
+        self.fire_timers(position, Domain::Processing, self.clock.now())?;
+        self.act(position, |node| {
+            node.operator.finish(&mut node.services)?;
+            node.services.alarm = None;
+            node.services.timers.forget(Domain::Processing);
+            node.services.out.push(Element::End);
+            Ok(())
+        })
+    }
+
+    #[inline]
+    fn pass_on(&mut self, position: usize, origin: Option<usize>) -> Done {
+        let has_output = |node: &&mut Node| !node.services.out.is_empty() && node.sleep.is_none();
+        let Some(node) = self.nodes[position].as_mut().filter(has_output) else { return Ok(()) };
+        let mut out = std::mem::take(&mut node.services.out);
+        self.route(position, &mut out, origin)?;
+        self.nodes[position].iter_mut().for_each(|node| std::mem::swap(&mut node.services.out, &mut out));
+        Ok(())
+    }
+
+    fn route(&mut self, from: usize, out: &mut Vec<Element>, origin: Option<usize>) -> Done {
+        let edges = &self.shared.topology.edges[from];
+        for element in out.iter() {
+            for edge @ &Edge { to, side, first_channel, .. } in edges {
+                if edge.partitioning == Partitioning::Forward {
+                    self.deliver(Address { to, side, channel: first_channel }, element, origin)?;
+                } else {
+                    self.shuffle(edge, element, origin)?;
+                }
+            }
+        }
+        out.clear();
+        Ok(())
+    }
+
+    fn shuffle(&mut self, edge: &Edge, element: &Element, origin: Option<usize>) -> Done {
+        let (here, parallelism) = (self.exchange.worker, self.shared.topology.parallelism[edge.to]);
+        let address = Address { to: edge.to, side: edge.side, channel: edge.first_channel + here };
+        let only = match (element, &edge.partitioning) {
+            (Element::Record(record), Partitioning::Key(key)) => Some(owner(&record.row.project(key), parallelism)),
+            (Element::Record(_), _) => {
+                self.dealt[edge.to] += 1;
+                Some(self.dealt[edge.to] % parallelism)
+            }
+            _ => None,
+        };
+        for worker in only.map_or(0..parallelism, |worker| worker..worker + 1) {
+            if worker == here {
+                self.deliver(address, element, origin)?;
+            } else {
+                self.exchange.send(worker, address, element.clone());
+            }
+        }
+        Ok(())
+    }
+
+    /// Every subtask's services, with its position, and with its clock set.
+    fn services(&mut self) -> impl Iterator<Item = (usize, &mut Services)> {
+        let scans = self.scans.iter_mut().map(|scan| (scan.position, &mut scan.services));
+        let nodes = self.nodes.iter_mut().enumerate().filter_map(|(at, node)| Some((at, &mut node.as_mut()?.services)));
+        let now = self.clock.now();
+        scans.chain(nodes).map(move |(position, services)| {
+            services.context.now_ms = now;
+            (position, services)
+        })
+    }
+
+    fn blame(&self, position: usize, failure: Failure) -> JobError {
+        JobError::from_failure(&self.shared.graph.operators[position].name, failure)
+    }
+}

@@ -1,0 +1,87 @@
+//! Scheduling. Worker N runs subtask N of every operator, so a record changes threads only where its key says so.
+
+mod clock;
+mod exchange;
+mod flow;
+mod node;
+mod scan;
+mod split_watermarks;
+mod topology;
+mod values;
+mod valve;
+mod worker;
+
+use std::sync::atomic::{AtomicBool, AtomicI64, Ordering};
+
+pub use clock::wall_ms;
+use dyetrace_trace::graph::{Graph, Spec};
+use exchange::Exchange;
+pub use topology::Topology;
+pub use worker::Worker;
+
+use crate::connector::{self, Site, Source};
+use crate::hooks::Tracing;
+use crate::{JobError, RunOptions};
+
+/// One worker's sources, each with its operator's position in the graph.
+pub type Sources = Vec<(usize, Box<dyn Source>)>;
+
+/// What a job's workers have in common.
+pub struct Shared<'a> {
+    pub graph: &'a Graph,
+    pub options: &'a RunOptions,
+    pub topology: Topology,
+    pub tracing: Option<&'a Tracing<'a>>,
+    start_ms: i64,
+    latest_ms: AtomicI64,
+    aborted: AtomicBool,
+}
+
+impl<'a> Shared<'a> {
+    pub fn new(
+        graph: &'a Graph,
+        options: &'a RunOptions,
+        topology: Topology,
+        tracing: Option<&'a Tracing<'a>>,
+        start_ms: i64,
+    ) -> Self {
+        Self { graph, options, topology, tracing, start_ms, latest_ms: start_ms.into(), aborted: false.into() }
+    }
+
+    pub fn exchanges(&self) -> Vec<Exchange> {
+        Exchange::mesh(self.topology.workers)
+    }
+
+    /// The furthest that any worker's clock has got.
+    pub fn latest_ms(&self) -> i64 {
+        self.latest_ms.load(Ordering::Relaxed)
+    }
+
+    /// Makes every worker give up.
+    pub fn abort(&self) {
+        self.aborted.store(true, Ordering::Relaxed);
+    }
+
+    pub fn site(&self, position: usize, subtask: usize) -> Site<'a> {
+        let (graph, parallelism) = (self.graph, self.topology.parallelism[position]);
+        let operator = &graph.operators[position];
+        Site { graph, operator, subtask, parallelism, stdout: &self.options.stdout, restored: None }
+    }
+}
+
+/// Opens every subtask of the sources that no feed stands in for. The result is by worker.
+pub fn open_sources(shared: &Shared<'_>) -> Result<Vec<Sources>, JobError> {
+    let mut workers: Vec<Sources> = (0..shared.topology.workers).map(|_| Vec::new()).collect();
+    for (position, operator) in shared.graph.operators.iter().enumerate() {
+        for (subtask, sources) in workers.iter_mut().enumerate().take(shared.topology.parallelism[position]) {
+            let site = shared.site(position, subtask);
+            let source = match &operator.spec {
+                Spec::Source(_) if shared.options.feed.is_none() => connector::open_source(&site),
+                Spec::Values { rows } => values::open(&site, rows, shared.start_ms),
+                _ => continue,
+            };
+            sources.push((position, source.map_err(|error| JobError::from_connector(&operator.name, error))?));
+        }
+    }
+    Ok(workers)
+}

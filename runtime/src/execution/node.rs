@@ -1,0 +1,116 @@
+//! One subtask of an operator that has inputs: the operator, its services, and its inputs' watermarks.
+
+use std::collections::VecDeque;
+
+use dyetrace_trace::Row;
+
+use super::Shared;
+use super::exchange::Address;
+use super::valve::{Passed, Valve};
+use crate::hooks::{Cause, Signal, WatermarkLine};
+use crate::operators::{self, Operator, Outcome, Placement, Setup};
+use crate::record::{Element, Record};
+use crate::state::Timer;
+use crate::step::Services;
+
+struct Input {
+    key: Vec<usize>,
+    valve: Valve,
+    /// By channel, as watermark events name it.
+    names: Vec<String>,
+}
+
+/// A node that `PAUSE` holds up. Its outputs stay in its services until it wakes.
+pub struct Sleep {
+    pub until: i64,
+    /// The scan whose last row it was working on.
+    pub origin: Option<usize>,
+}
+
+pub struct Node {
+    pub operator: Box<dyn Operator>,
+    pub services: Services,
+    pub sleep: Option<Sleep>,
+    /// What arrived while it slept.
+    pub waiting: VecDeque<(Address, Element)>,
+    pub open_channels: usize,
+    /// Whether each of its outputs comes from its step's input alone.
+    pub is_stateless: bool,
+    placement: Placement,
+    inputs: Vec<Input>,
+    valve: Valve,
+}
+
+impl Node {
+    pub fn new(shared: &Shared<'_>, position: usize, subtask: usize) -> Outcome<Self> {
+        let mut setup = Setup::new(shared.site(position, subtask), shared.options)?;
+        let operator = operators::build(&mut setup)?;
+        let described = &shared.graph.operators[position];
+        let input = |side: usize| {
+            let senders = shared.topology.senders(position, side, subtask);
+            let name = |&(from, subtask): &(usize, usize)| match senders.len() {
+                1 => String::new(),
+                _ => format!("{}/{subtask}", shared.graph.operators[from].id),
+            };
+            Input {
+                key: described.inputs[side].key.clone().unwrap_or_default(),
+                valve: Valve::of_channels(senders.len()),
+                names: senders.iter().map(name).collect(),
+            }
+        };
+        let inputs: Vec<_> = (0..described.inputs.len()).map(input).collect();
+        Ok(Self {
+            placement: operator.placement(),
+            operator,
+            services: setup.into_services(),
+            sleep: None,
+            waiting: VecDeque::new(),
+            open_channels: inputs.iter().map(|input| input.names.len()).sum(),
+            is_stateless: !described.spec.is_stateful(),
+            valve: Valve::of_inputs(inputs.len()),
+            inputs,
+        })
+    }
+
+    #[inline]
+    pub fn on_record(&mut self, side: usize, record: &Record, record_origin: impl FnOnce() -> u64) -> Outcome {
+        let started = self.services.hooks.count_input(side);
+        let columns = &self.inputs[side].key;
+        let key = if columns.is_empty() { Row::default() } else { record.row.project(columns) };
+        let cause = Cause::Record { side, record, placement: &self.placement };
+        self.services.run_step(cause, &key, record_origin, |step| self.operator.on_record(step, side, record))?;
+        if let Some(started) = started {
+            self.services.hooks.step_took(started.elapsed());
+        }
+        self.services.sweep();
+        Ok(())
+    }
+
+    pub fn on_timer(&mut self, timer: &Timer) -> Outcome {
+        self.services.run_step(Cause::Timer(timer), &timer.key, || 0, |step| self.operator.on_timer(step, timer))
+    }
+
+    /// Takes a watermark or a change of idleness on one channel, and says what that changes for the operator.
+    pub fn combine(&mut self, Address { side, channel, .. }: Address, signal: Signal) -> Passed {
+        let input = &mut self.inputs[side];
+        let line = WatermarkLine::In { side, channel, name: &input.names[channel] };
+        self.services.hooks.watermark(line, signal, self.services.moment());
+        let within = match signal {
+            Signal::Watermark(watermark) => input.valve.watermark(channel, watermark),
+            Signal::Idle(idle) => input.valve.idleness(channel, idle),
+            Signal::Assigned => Passed::default(),
+        };
+        if self.inputs.len() == 1 {
+            return within;
+        }
+        let first = within.watermark.map(|watermark| self.valve.watermark(side, watermark)).unwrap_or_default();
+        let second = within.idle.map(|idle| self.valve.idleness(side, idle)).unwrap_or_default();
+        Passed { watermark: second.watermark.or(first.watermark), idle: second.idle }
+    }
+
+    /// Rings the alarm if it is due.
+    #[inline]
+    pub fn check_alarm(&mut self) -> Outcome {
+        if self.services.take_alarm() { self.operator.on_alarm(&mut self.services) } else { Ok(()) }
+    }
+}

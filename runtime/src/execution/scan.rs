@@ -1,0 +1,175 @@
+//! One subtask of a source.
+
+use dyetrace_trace::graph::Spec;
+use dyetrace_trace::{RowKind, error_class};
+
+use super::Shared;
+use super::split_watermarks::SplitWatermarks;
+use crate::FeedContent;
+use crate::connector::{ConnectorError, Polled, Source};
+use crate::operators::{Failure, Outcome, Setup};
+use crate::record::{Element, Record, SourceRow, Tag};
+use crate::step::Services;
+
+pub struct Scan {
+    /// In the graph.
+    pub position: usize,
+    pub services: Services,
+    pub has_ended: bool,
+    /// `None` where a feed stands in for it.
+    pub source: Option<Box<dyn Source>>,
+    splits: Vec<String>,
+    emits: Option<Vec<usize>>,
+    watermarks: Option<SplitWatermarks>,
+    last: SourceRow,
+    last_read_ms: i64,
+    /// The id of the last row's OUTPUT, or 0.
+    last_id: u64,
+    /// Where the last recorded parse error was, so that its row is recorded too.
+    last_error: Option<(usize, u64)>,
+}
+
+impl Scan {
+    pub fn new(shared: &Shared<'_>, position: usize, subtask: usize, source: Option<Box<dyn Source>>) -> Outcome<Self> {
+        let mut setup = Setup::new(shared.site(position, subtask), shared.options)?;
+        let (mut emits, mut watermarks) = (None, None);
+        if let Spec::Source(spec) = &setup.operator().spec {
+            emits.clone_from(&spec.emits);
+            let is_live = source.as_ref().is_some_and(|source| source.is_live());
+            if let Some(watermark) = spec.watermark.as_ref().filter(|_| setup.derives_watermarks()) {
+                watermarks = Some(SplitWatermarks::new(&setup, &spec.table, watermark, is_live)?);
+            }
+        }
+        setup.rings_at_start = watermarks.is_some();
+        Ok(Self {
+            position,
+            services: setup.into_services(),
+            has_ended: false,
+            source,
+            splits: Vec::new(),
+            emits,
+            watermarks,
+            last: SourceRow::default(),
+            last_read_ms: 0,
+            last_id: 0,
+            last_error: None,
+        })
+    }
+
+    /// Takes the next thing from the source, and says whether there was one.
+    #[inline]
+    pub fn poll(&mut self) -> Outcome<bool> {
+        let Some(source) = &mut self.source else { return Ok(false) };
+        let polled = source.poll();
+        for name in Vec::from(&source.splits()[self.splits.len()..]) {
+            self.add_split(name);
+        }
+        match polled.inspect_err(|error| self.report(error))? {
+            Polled::Row { kind, row, split, offset } => self.emit(SourceRow { kind, row, split, offset })?,
+            Polled::ParseError { class, message, split, offset } => {
+                let moment = self.services.moment();
+                if self.services.hooks.source_error(class, &message, (&self.splits[split], offset), moment) {
+                    self.last_error = Some((split, offset));
+                }
+            }
+            Polled::SplitEnded { split } => {
+                self.watermarks.iter_mut().for_each(|watermarks| watermarks.end_split(&mut self.services, split));
+            }
+            Polled::Pending => return Ok(false),
+            Polled::Ended => self.end(true),
+        }
+        Ok(true)
+    }
+
+    pub fn feed(&mut self, content: FeedContent) -> Outcome {
+        match content {
+            FeedContent::Row { kind, row, split, offset } => {
+                let known = self.splits.iter().rposition(|name| *name == split);
+                let split = known.unwrap_or_else(|| {
+                    self.add_split(split);
+                    self.splits.len() - 1
+                });
+                self.emit(SourceRow { kind, row, split, offset })?;
+            }
+            FeedContent::Watermark(watermark) => self.services.emit_watermark(watermark, Tag::default()),
+            FeedContent::End => self.end(true),
+        }
+        Ok(())
+    }
+
+    pub fn check_alarm(&mut self) {
+        if let (true, Some(watermarks)) = (self.services.take_alarm(), &mut self.watermarks) {
+            watermarks.on_alarm(&mut self.services);
+        }
+    }
+
+    /// Only an input that is complete sends the final watermark.
+    pub fn end(&mut self, is_complete: bool) {
+        if let Some(watermarks) = self.watermarks.take() {
+            watermarks.finish(&mut self.services);
+        }
+        if is_complete {
+            self.services.emit_watermark(i64::MAX, Tag::default());
+        }
+        self.services.out.push(Element::End);
+        (self.has_ended, self.services.alarm) = (true, None);
+    }
+
+    /// Records the last row, unless it is already, and gives its id.
+    pub fn record_last_row(&mut self) -> u64 {
+        if self.last_id == 0 {
+            let mut moment = self.services.moment();
+            moment.now = self.last_read_ms;
+            self.last_id = self.services.hooks.source_row_in_hand(&self.last, &self.splits[self.last.split], moment);
+        }
+        self.last_id
+    }
+
+    fn add_split(&mut self, name: String) {
+        if let Some(watermarks) = &mut self.watermarks {
+            watermarks.add_split(&mut self.services, name.clone());
+        }
+        self.splits.push(name);
+    }
+
+    #[inline]
+    fn emit(&mut self, source: SourceRow) -> Outcome {
+        let (&SourceRow { kind, split, offset, .. }, moment) = (&source, self.services.moment());
+        if kind == RowKind::UpdateBefore && !self.services.emits_update_before {
+            return Ok(());
+        }
+        let mut tag = self.services.hooks.source_row(&source, &self.splits[split], moment);
+        let row = self.emits.as_ref().map_or_else(|| source.row.clone(), |emits| source.row.project(emits));
+        (self.last, self.last_id, self.last_read_ms) = (source, tag.id, moment.now);
+        let jumps = match &mut self.watermarks {
+            Some(watermarks) => {
+                watermarks.observe(&mut self.services, &self.last).inspect_err(|e| self.report_row(e))?
+            }
+            None => false,
+        };
+        if jumps || self.last_error == Some((split, offset)) {
+            tag.id = self.record_last_row();
+            tag.head = tag.id;
+        }
+        self.services.out.push(Element::Record(Record { kind, row, tag }));
+        if let Some(watermarks) = &mut self.watermarks {
+            let jumper = jumps.then(|| Record { kind, row: self.last.row.clone(), tag });
+            watermarks.after_row(&mut self.services, split, tag, jumper);
+        }
+        Ok(())
+    }
+
+    fn report(&mut self, error: &ConnectorError) {
+        let (message, at) = match error {
+            ConnectorError::Row { split, offset, message } => (message.clone(), (split.as_str(), *offset)),
+            other => (other.to_string(), ("", 0)),
+        };
+        self.services.hooks.source_error(error_class::EXCEPTION, &message, at, self.services.moment());
+    }
+
+    fn report_row(&mut self, failure: &Failure) {
+        self.record_last_row();
+        let (split, offset) = (self.splits[self.last.split].clone(), self.last.offset);
+        self.report(&ConnectorError::Row { split, offset, message: failure.to_string() });
+    }
+}

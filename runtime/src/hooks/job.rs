@@ -1,0 +1,125 @@
+//! The tracing of a whole job: its own stream, its rules, and hooks for each subtask.
+
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::time::{Duration, Instant};
+
+use dyetrace_trace::graph::{Graph, Operator};
+use dyetrace_trace::rules::{Level, MaskKey};
+use dyetrace_trace::wire::{Detail, Rule};
+use dyetrace_trace::{Event, EventStream, Kind, OperatorId, Outlet, StreamId};
+
+use super::Hooks;
+use super::mask::Taint;
+use super::recorder::Recorder;
+use super::rules::{Resolved, RuleBook};
+use super::secrets::without_secrets;
+use crate::execution::wall_ms;
+use crate::{JobError, Masking, RunOptions};
+
+const HEARTBEAT_INTERVAL: Duration = Duration::from_secs(1);
+
+/// Refuses the rules and masks that `run` would, for a graph that another engine runs.
+pub fn check_rules(graph: &Graph, rules: &[Rule], masks: &[String]) -> Result<(), JobError> {
+    resolve(graph, rules, Some(&Masking { columns: masks.into(), key: MaskKey([0; 16]) })).map(drop)
+}
+
+fn resolve(graph: &Graph, rules: &[Rule], masking: Option<&Masking>) -> Result<(Taint, Vec<Resolved>), JobError> {
+    let taint = Taint::new(graph, masking).map_err(JobError::Input)?;
+    let rules: Result<_, _> = rules.iter().map(|rule| Resolved::new(rule, graph, &taint)).collect();
+    Ok((taint, rules.map_err(JobError::Input)?))
+}
+
+pub struct Tracing<'a> {
+    graph: &'a Graph,
+    outlet: Arc<dyn Outlet>,
+    taint: Taint,
+    /// What every stream's OPEN holds beside its rules.
+    open: Event,
+    book: Arc<RuleBook>,
+    job: Mutex<JobStream>,
+}
+
+/// Operator 0's stream, and the rules that it reports.
+struct JobStream {
+    stream: EventStream,
+    own_rules: Vec<Resolved>,
+    live_rules: Vec<Resolved>,
+    live_version: u64,
+    last_heartbeat: Instant,
+}
+
+impl<'a> Tracing<'a> {
+    /// Checks the rules and masks against the graph, and opens the job's stream.
+    pub fn start(graph: &'a Graph, options: &RunOptions, outlet: Arc<dyn Outlet>, now: i64) -> Result<Self, JobError> {
+        let (taint, own_rules) = resolve(graph, &options.rules, options.masking.as_ref())?;
+        let text =
+            serde_json::to_string(&without_secrets(graph)).map_err(|error| JobError::Input(error.to_string()))?;
+        let masked = options.masking.as_ref().map(|masking| masking.columns.clone()).unwrap_or_default();
+        let detail = Some(Box::new(Detail { masked, ..Detail::default() }));
+        let open = Event { time_ms: now, detail, ..Event::of(Kind::Open) };
+        let mut job = JobStream {
+            stream: EventStream::new(StreamId::default(), outlet.clone()),
+            own_rules,
+            live_rules: Vec::new(),
+            live_version: 0,
+            last_heartbeat: Instant::now(),
+        };
+        let book = Arc::new(RuleBook::default());
+        job.publish_rules(&book);
+        job.send_rules(&book, open.clone());
+        job.stream.control(Event { time_ms: now, text, ..Event::of(Kind::Graph) });
+        let tracing = Self { graph, outlet, taint, open, book, job: Mutex::new(job) };
+        tracing.tick(now);
+        Ok(tracing)
+    }
+
+    /// Opens the stream of one subtask.
+    pub fn hooks(&self, operator: &Operator, subtask: usize) -> Hooks {
+        let id = StreamId { operator: operator.id, subtask: subtask as u16, attempt: 0 };
+        let (stream, masks) = (EventStream::new(id, self.outlet.clone()), self.taint.masks(operator.id));
+        let recorder = Recorder::open(stream, operator, self.book.clone(), masks, self.open.clone());
+        Hooks { attention: recorder.attention(), recorder: Some(Box::new(recorder)), ..Hooks::default() }
+    }
+
+    /// Called several times a second: takes up live rules, and lets rules expire.
+    pub fn tick(&self, now: i64) {
+        let mut job = self.job();
+        if let Some(live) = self.outlet.live_rules(&mut job.live_version) {
+            let resolved = live.rules.iter().map(|rule| Resolved::new(rule, self.graph, &self.taint));
+            let warn = |reason: &String| tracing::warn!("a live rule was ignored: {reason}");
+            job.live_rules = resolved.filter_map(|rule| rule.inspect_err(warn).ok()).collect();
+        }
+        if job.publish_rules(&self.book) {
+            job.send_rules(&self.book, Event { time_ms: now, ..Event::of(Kind::Rules) });
+        }
+        if job.last_heartbeat.elapsed() >= HEARTBEAT_INTERVAL {
+            job.last_heartbeat = Instant::now();
+            job.stream.control(Event { time_ms: now, ..Event::of(Kind::Stats) });
+        }
+    }
+
+    pub fn close(&self, now: i64, failure: Option<&JobError>) {
+        let text = failure.filter(|_| !self.taint.masks_anything()).map(JobError::to_string).unwrap_or_default();
+        self.job().stream.control(Event { time_ms: now, flag: failure.is_some(), text, ..Event::of(Kind::Close) });
+    }
+
+    fn job(&self) -> MutexGuard<'_, JobStream> {
+        self.job.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
+
+impl JobStream {
+    /// Says whether the rules in force changed.
+    fn publish_rules(&mut self, book: &RuleBook) -> bool {
+        let wall_ms = wall_ms();
+        self.own_rules.retain(|rule| !rule.is_expired(wall_ms));
+        self.live_rules.retain(|rule| !rule.is_expired(wall_ms));
+        let suspended = self.live_rules.iter().any(|rule| rule.level == Level::Off);
+        book.replace(self.own_rules.iter().filter(|_| !suspended).chain(&self.live_rules).cloned().collect())
+    }
+
+    fn send_rules(&mut self, book: &RuleBook, mut event: Event) {
+        event.detail.get_or_insert_default().rules = Some(book.scope(OperatorId::JOB).published);
+        self.stream.control(event);
+    }
+}

@@ -1,0 +1,117 @@
+//! Watermark events, thinned out below the level `all`.
+
+use dyetrace_trace::{Event, Kind};
+
+use super::Moment;
+use crate::record::Tag;
+
+const UNTHINNED: u64 = 1000;
+const THINNED_INTERVAL_MS: i64 = 100;
+
+/// Where a watermark passes.
+#[derive(Clone, Copy)]
+pub enum WatermarkLine<'a> {
+    /// `name` is empty where the input has a single channel.
+    In { side: usize, channel: usize, name: &'a str },
+    /// `mover` is the record that moved the watermark, where it is made.
+    Out { mover: Tag },
+}
+
+#[derive(Clone, Copy)]
+pub enum Signal {
+    Watermark(i64),
+    Idle(bool),
+    /// A source was given a split, which has said nothing yet.
+    Assigned,
+}
+
+#[derive(Default)]
+struct Line {
+    /// What its events share.
+    template: Option<Event>,
+    count: u64,
+    recorded_ms: i64,
+    /// The latest watermark, if it is not yet recorded.
+    waiting: Option<(Signal, Moment, Tag)>,
+}
+
+impl Line {
+    fn take_waiting(&mut self) -> Option<Event> {
+        let (signal, moment, mover) = self.waiting.take()?;
+        self.recorded_ms = moment.now;
+        let mut event = moment.stamp(Event { parent: mover.id, head: mover.head, ..self.template.clone()? });
+        match signal {
+            Signal::Watermark(watermark) => event.event_time = Some(watermark),
+            Signal::Idle(idle) => event.flag = idle,
+            Signal::Assigned => {}
+        }
+        Some(event)
+    }
+}
+
+#[derive(Default)]
+pub struct WatermarkLog {
+    inputs: [Vec<Line>; 2],
+    output: Line,
+}
+
+impl WatermarkLog {
+    pub fn log(
+        &mut self,
+        at: WatermarkLine<'_>,
+        signal: Signal,
+        moment: Moment,
+        all: bool,
+        record: &mut impl FnMut(Event),
+    ) {
+        let (line, mover) = match at {
+            WatermarkLine::In { side, channel, name } => {
+                let lines = &mut self.inputs[side];
+                lines.resize_with(lines.len().max(channel + 1), Line::default);
+                let template = || Event { side: side as u32, name: name.into(), ..Event::of(Kind::WatermarkIn) };
+                lines[channel].template.get_or_insert_with(template);
+                (&mut lines[channel], Tag::default())
+            }
+            WatermarkLine::Out { mover } => {
+                self.output.template.get_or_insert_with(|| Event::of(Kind::WatermarkOut));
+                (&mut self.output, mover)
+            }
+        };
+        line.count += 1;
+        let is_ordinary = matches!(signal, Signal::Watermark(watermark) if watermark != i64::MAX);
+        let after_silence = line.waiting.is_some_and(|(_, then, _)| moment.now - then.now >= THINNED_INTERVAL_MS);
+        if after_silence || !is_ordinary {
+            line.take_waiting().map(&mut *record);
+        }
+        line.waiting = Some((signal, moment, mover));
+        if all || !is_ordinary || line.count <= UNTHINNED || moment.now - line.recorded_ms >= THINNED_INTERVAL_MS {
+            line.take_waiting().map(record);
+        }
+    }
+
+    /// A later outgoing watermark has been recorded by other means.
+    pub fn supersede_output(&mut self) {
+        self.output.waiting = None;
+    }
+
+    pub fn take_waiting(&mut self) -> impl Iterator<Item = Event> {
+        self.inputs.iter_mut().flatten().chain([&mut self.output]).filter_map(Line::take_waiting)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn thinning_keeps_the_last_watermark_before_a_silence() {
+        let (mut log, mut recorded) = (WatermarkLog::default(), Vec::new());
+        for (watermark, now) in (1..=5000).map(|watermark| (watermark, 0)).chain([(9000, 60_000), (9001, 60_000)]) {
+            let (line, moment) = (WatermarkLine::In { side: 0, channel: 0, name: "" }, Moment { now, watermark });
+            log.log(line, Signal::Watermark(watermark), moment, false, &mut |event| recorded.push(event));
+        }
+        recorded.extend(log.take_waiting());
+        let values: Vec<_> = recorded.iter().filter_map(|event| event.event_time).collect();
+        assert_eq!(values[998..], [999, 1000, 5000, 9000, 9001]);
+    }
+}

@@ -1,0 +1,308 @@
+//! Flink's aggregate functions. Each works on the slots at the start of a slice of an accumulator.
+
+use std::cmp::Ordering;
+
+use dyetrace_expr::numeric::{add, convert, divide, multiply, subtract};
+use dyetrace_trace::{DataType, Value};
+
+use super::Slot;
+use super::view::{Counts, List, Maker, Weighted};
+use crate::operators::{Failure, Outcome, unfit};
+use crate::state::Span;
+use crate::step::Step;
+
+enum Kind {
+    Count,
+    Sum {
+        zero_if_empty: bool,
+    },
+    Average,
+    Variance {
+        of_sample: bool,
+        as_deviation: bool,
+    },
+    /// MIN and MAX: a value replaces one that it compares to in this way.
+    Extreme(Ordering),
+    First,
+    Last,
+    ListAgg,
+    ArrayAgg,
+    Collect,
+    Single,
+    Lag,
+    /// Its argument is the time by which rows are peers.
+    Rank {
+        dense: bool,
+    },
+}
+
+enum View {
+    None,
+    Counts(Counts),
+    List(List),
+}
+
+pub struct Function {
+    kind: Kind,
+    view: View,
+    /// The type in which it adds up.
+    working: DataType,
+    result: DataType,
+}
+
+pub fn count(slot: &mut Value, weight: i64) {
+    *slot = Value::Bigint(slot.as_i64().unwrap_or(0).wrapping_add(weight));
+}
+
+impl Function {
+    pub fn new(name: &str, result: &DataType, retracts: bool, views: &mut Maker<'_, '_>) -> Outcome<Self> {
+        let kind = match name {
+            "COUNT" | "ROW_NUMBER" => Kind::Count,
+            "SUM" | "$SUM0" => Kind::Sum { zero_if_empty: name == "$SUM0" },
+            "AVG" => Kind::Average,
+            "STDDEV" | "STDDEV_POP" | "STDDEV_SAMP" | "VARIANCE" | "VAR_POP" | "VAR_SAMP" => {
+                Kind::Variance { of_sample: !name.ends_with("_POP"), as_deviation: name.starts_with("STDDEV") }
+            }
+            "MIN" => Kind::Extreme(Ordering::Less),
+            "MAX" => Kind::Extreme(Ordering::Greater),
+            "FIRST_VALUE" => Kind::First,
+            "LAST_VALUE" => Kind::Last,
+            "LISTAGG" => Kind::ListAgg,
+            "ARRAY_AGG" => Kind::ArrayAgg,
+            "COLLECT" => Kind::Collect,
+            "SINGLE_VALUE" => Kind::Single,
+            "LAG" if !retracts => Kind::Lag,
+            "RANK" | "DENSE_RANK" if !retracts => Kind::Rank { dense: name == "DENSE_RANK" },
+            _ => return unfit(format!("the aggregate function {name} is not supported here")),
+        };
+        let working = match (&kind, views.args.first().map(|arg| &arg.column.data_type)) {
+            (Kind::Count, _) => DataType::Bigint,
+            (_, None) => return unfit(format!("{name} needs an argument")),
+            (Kind::Average, Some(&DataType::Decimal { scale, .. })) => DataType::Decimal { precision: 38, scale },
+            (Kind::Average | Kind::Variance { .. }, Some(argument)) => match argument {
+                DataType::Float | DataType::Double | DataType::Decimal { .. } => DataType::Double,
+                _ => DataType::Bigint,
+            },
+            (Kind::Rank { .. }, Some(time)) => time.clone(),
+            _ => result.clone(),
+        };
+        let view = match (&kind, retracts) {
+            (Kind::Collect, _) | (Kind::Extreme(_), true) => View::Counts(views.counts("values")),
+            (Kind::ArrayAgg, _) | (Kind::First | Kind::Last | Kind::ListAgg, true) => View::List(views.list(retracts)),
+            _ => View::None,
+        };
+        Ok(Self { kind, view, working, result: result.clone() })
+    }
+
+    pub fn slots(&self) -> Vec<Slot> {
+        let value = |part| (part, self.working.clone(), Value::Null);
+        let counter = |part| (part, DataType::Bigint, Value::Bigint(0));
+        match (&self.kind, &self.view) {
+            (Kind::Collect | Kind::ArrayAgg, _) | (_, View::List(_)) => Vec::new(),
+            (Kind::Count, _) => vec![counter("")],
+            (Kind::Sum { .. } | Kind::Average | Kind::Single, _) => vec![value(""), counter(".count")],
+            (Kind::Variance { .. }, _) => vec![value(".sum"), counter(".count"), value(".squares")],
+            (Kind::Extreme(_) | Kind::First | Kind::Last, _) => vec![value("")],
+            (Kind::ListAgg, _) => vec![value(""), value(".separator")],
+            (Kind::Lag, _) => {
+                vec![value(""), (".recent", DataType::Array { element: self.working.clone().into() }, Value::Null)]
+            }
+            (Kind::Rank { .. }, _) => vec![counter(""), counter(".count"), value(".time")],
+        }
+    }
+
+    pub fn is_sliceable(&self) -> bool {
+        matches!(self.view, View::None) && !matches!(self.kind, Kind::First | Kind::Last)
+    }
+
+    /// Most functions ignore NULL.
+    pub fn takes(&self, args: &[Value]) -> bool {
+        match self.kind {
+            Kind::ArrayAgg | Kind::Single | Kind::Lag | Kind::Rank { .. } => true,
+            Kind::ListAgg => !args[0].is_null(),
+            _ => !args.iter().any(Value::is_null),
+        }
+    }
+
+    /// Only a view's own rows come with a weight other than 1 or -1.
+    pub fn apply(
+        &self,
+        step: &mut Step<'_>,
+        window: Option<i64>,
+        slots: &mut [Value],
+        args: &[Value],
+        weight: i64,
+    ) -> Outcome {
+        match (&self.kind, &self.view) {
+            (_, View::List(list)) => list.add(step, window, args, weight),
+            (kind, View::Counts(counts)) => {
+                let (_, remaining) = counts.add(step, window, args, weight, true);
+                match *kind {
+                    Kind::Extreme(wanted) if weight > 0 => keep_extreme(&mut slots[0], &args[0], wanted),
+                    Kind::Extreme(wanted) if remaining == 0 && slots[0] == args[0] => {
+                        slots[0] = counts.extreme(step, window, wanted == Ordering::Greater);
+                    }
+                    _ => {}
+                }
+            }
+            (Kind::Count, _) => count(&mut slots[0], weight),
+            (Kind::Sum { .. } | Kind::Average | Kind::Variance { .. }, _) => {
+                let value = convert(&args[0], &self.working);
+                self.add_up(&mut slots[0], &value, weight)?;
+                count(&mut slots[1], weight);
+                if let Kind::Variance { .. } = self.kind {
+                    self.add_up(&mut slots[2], &multiply(&value, &value, &self.working)?, weight)?;
+                }
+            }
+            (Kind::Extreme(wanted), _) => keep_extreme(&mut slots[0], &args[0], *wanted),
+            (Kind::First, _) if !slots[0].is_null() => {}
+            (Kind::First | Kind::Last, _) => slots[0] = args[0].clone(),
+            (Kind::ListAgg, _) => {
+                slots[1] = separator(args.get(1));
+                slots[0] = joined(&slots[0], &slots[1], &args[0]);
+            }
+            (Kind::Single, _) => {
+                count(&mut slots[1], weight);
+                slots[0] = if weight > 0 { args[0].clone() } else { Value::Null };
+                if slots[1].as_i64() > Some(1) {
+                    return Err(Failure::Row("a subquery that is used as a value gave more than one row"));
+                }
+            }
+            (Kind::Lag, _) => lag(slots, args)?,
+            (Kind::Rank { dense }, _) => {
+                count(&mut slots[1], 1);
+                if slots[0] == Value::Bigint(0) || slots[2] != args[0] {
+                    if *dense {
+                        count(&mut slots[0], 1)
+                    } else {
+                        slots[0] = slots[1].clone()
+                    }
+                    slots[2] = args[0].clone();
+                }
+            }
+            (Kind::ArrayAgg | Kind::Collect, View::None) => {}
+        }
+        Ok(())
+    }
+
+    /// What its view holds, to be applied to another accumulator; `None` for a function that merges by its slots.
+    pub fn viewed(&self, step: &mut Step<'_>, window: Option<i64>) -> Option<Vec<Weighted>> {
+        match &self.view {
+            View::None => None,
+            View::Counts(counts) => Some(counts.all(step, window)),
+            View::List(list) => Some(list.rows(step, window, Span::ALL).map(|row| (row.values(), 1)).collect()),
+        }
+    }
+
+    pub fn merge(&self, into: &mut [Value], from: &[Value]) -> Outcome {
+        match self.kind {
+            Kind::Count => count(&mut into[0], from[0].as_i64().unwrap_or(0)),
+            _ if from[0].is_null() => {}
+            Kind::Sum { .. } | Kind::Average | Kind::Variance { .. } => {
+                self.add_up(&mut into[0], &from[0], 1)?;
+                count(&mut into[1], from[1].as_i64().unwrap_or(0));
+                if let Kind::Variance { .. } = self.kind {
+                    self.add_up(&mut into[2], &from[2], 1)?;
+                }
+            }
+            Kind::Extreme(wanted) => keep_extreme(&mut into[0], &from[0], wanted),
+            Kind::First if !into[0].is_null() => {}
+            Kind::First | Kind::Last => into[0] = from[0].clone(),
+            Kind::ListAgg => (into[0], into[1]) = (joined(&into[0], &from[1], &from[0]), from[1].clone()),
+            _ => return Err(Failure::Row("an aggregate function cannot merge windows")),
+        }
+        Ok(())
+    }
+
+    pub fn result(&self, step: &mut Step<'_>, window: Option<i64>, slots: &[Value]) -> Outcome<Value> {
+        let is_empty = || slots[1] == Value::Bigint(0);
+        Ok(match (&self.kind, &self.view) {
+            (Kind::First | Kind::Last, View::List(list)) => {
+                let span = if matches!(self.kind, Kind::First) { Span::ALL.first(1) } else { Span::ALL.last(1) };
+                list.rows(step, window, span).next().map(|row| row.get(0)).unwrap_or_default()
+            }
+            (Kind::ListAgg, View::List(list)) => {
+                let rows: Vec<_> = list.rows(step, window, Span::ALL).map(|row| row.values()).collect();
+                let separator = separator(rows.last().and_then(|args| args.get(1)));
+                let texts: Vec<_> = rows.iter().filter_map(|args| args.first()?.as_str()).collect();
+                if texts.is_empty() { Value::Null } else { Value::string(texts.join(separator.as_str().unwrap_or(""))) }
+            }
+            (_, View::List(list)) => match list.rows(step, window, Span::ALL).map(|row| row.get(0)).collect::<Vec<_>>()
+            {
+                values if values.is_empty() => Value::Null,
+                values => Value::Array(values.into()),
+            },
+            (Kind::Collect, View::Counts(counts)) => {
+                let entry = |(mut args, count): Weighted| Some((args.pop()?, Value::Int(count as i32)));
+                Value::Map(counts.all(step, window).into_iter().filter_map(entry).collect())
+            }
+            (Kind::Sum { zero_if_empty: true }, _) if slots[0].is_null() => convert(&Value::Int(0), &self.result),
+            (Kind::Sum { zero_if_empty: false } | Kind::Average | Kind::Variance { .. }, _) if is_empty() => {
+                Value::Null
+            }
+            (Kind::Average, _) if matches!(self.result, DataType::Decimal { .. }) => {
+                divide(&slots[0], &slots[1], &self.result)?
+            }
+            (Kind::Average, _) => convert(&divide(&slots[0], &slots[1], &self.working)?, &self.result),
+            (&Kind::Variance { of_sample, as_deviation }, _) => self.variance(slots, of_sample, as_deviation)?,
+            _ => slots[0].clone(),
+        })
+    }
+
+    pub fn clear(&self, step: &mut Step<'_>, window: Option<i64>) {
+        match &self.view {
+            View::None => {}
+            View::Counts(counts) => counts.clear(step, window),
+            View::List(list) => list.clear(step, window),
+        }
+    }
+
+    fn add_up(&self, sum: &mut Value, value: &Value, weight: i64) -> Outcome {
+        *sum = match (sum.is_null(), weight > 0) {
+            (true, true) => value.clone(),
+            (true, false) => subtract(&convert(&Value::Int(0), &self.working), value, &self.working)?,
+            (false, true) => add(sum, value, &self.working)?,
+            (false, false) => subtract(sum, value, &self.working)?,
+        };
+        Ok(())
+    }
+
+    /// By the textbook formula and, for integers, in integers, as Flink's planner rewrites it.
+    fn variance(&self, slots: &[Value], of_sample: bool, as_deviation: bool) -> Outcome<Value> {
+        let (working, degrees) = (&self.working, slots[1].as_i64().unwrap_or(0) - i64::from(of_sample));
+        if degrees == 0 {
+            return Ok(Value::Null);
+        }
+        let mean_square = divide(&multiply(&slots[0], &slots[0], working)?, &slots[1], working)?;
+        let mut variance = divide(&subtract(&slots[2], &mean_square, working)?, &Value::Bigint(degrees), working)?;
+        if as_deviation {
+            variance = variance.as_f64().map_or(Value::Null, |variance| Value::Double(variance.sqrt()));
+        }
+        Ok(convert(&variance, &self.result))
+    }
+}
+
+fn keep_extreme(slot: &mut Value, value: &Value, wanted: Ordering) {
+    if slot.is_null() || value.compare(slot) == Some(wanted) {
+        *slot = value.clone();
+    }
+}
+
+fn separator(given: Option<&Value>) -> Value {
+    given.cloned().unwrap_or_else(|| Value::string(","))
+}
+
+fn joined(first: &Value, separator: &Value, second: &Value) -> Value {
+    let texts = [first, separator, second].map(|text| text.as_str().unwrap_or(""));
+    if first.is_null() { second.clone() } else { Value::string(texts.concat()) }
+}
+
+fn lag(slots: &mut [Value], args: &[Value]) -> Outcome {
+    let offset = usize::try_from(args.get(1).and_then(Value::as_i64).unwrap_or(1));
+    let offset = offset.map_err(|_| Failure::Row("the offset of LAG is negative"))?;
+    let mut recent = if let Value::Array(recent) = &slots[1] { recent.to_vec() } else { Vec::new() };
+    recent.push(args[0].clone());
+    slots[0] = if recent.len() > offset { recent.remove(0) } else { args.get(2).cloned().unwrap_or_default() };
+    slots[1] = Value::Array(recent.into());
+    Ok(())
+}

@@ -1,0 +1,149 @@
+//! The operators, each with the changelog of its counterpart in Flink.
+
+mod accumulators;
+mod group_aggregate;
+mod join;
+mod over_aggregate;
+mod rank;
+mod setup;
+mod sink;
+mod sort;
+mod stateless;
+mod upsert;
+mod watermark;
+mod window;
+
+use dyetrace_expr::EvalError;
+use dyetrace_trace::graph::Spec;
+use dyetrace_trace::{Row, RowKind, Value};
+pub use setup::Setup;
+pub use watermark::{Jumps, WatermarkRule};
+use window::Windows;
+
+use crate::connector::ConnectorError;
+use crate::record::{Record, Tag};
+use crate::state::Timer;
+use crate::step::{Services, Step};
+
+#[derive(Debug, thiserror::Error)]
+pub enum Failure {
+    /// The operator cannot be built as it is described.
+    #[error("{0}")]
+    Unfit(String),
+    #[error(transparent)]
+    Expression(#[from] EvalError),
+    #[error(transparent)]
+    Connector(#[from] ConnectorError),
+    #[error("{0}")]
+    Row(&'static str),
+}
+
+pub type Outcome<T = ()> = Result<T, Failure>;
+
+/// One subtask of an operator.
+///
+/// Whatever must outlast a step goes into the step's state or timers, where hooks see it. For each watermark, the
+/// timers that it makes due fire first, each in a step of its own, and then `on_watermark` is called.
+pub trait Operator {
+    fn on_record(&mut self, step: &mut Step<'_>, side: usize, record: &Record) -> Outcome;
+
+    fn on_timer(&mut self, _step: &mut Step<'_>, _timer: &Timer) -> Outcome {
+        Ok(())
+    }
+
+    fn on_watermark(&mut self, services: &mut Services, watermark: i64) {
+        services.emit_watermark(watermark, Tag::default());
+    }
+
+    fn on_idleness(&mut self, services: &mut Services, idle: bool) {
+        services.emit_idleness(idle);
+    }
+
+    /// The time set in `Services::alarm` has come.
+    fn on_alarm(&mut self, _services: &mut Services) -> Outcome {
+        Ok(())
+    }
+
+    /// Hands on what is buffered for the world outside.
+    fn flush(&mut self) -> Outcome {
+        Ok(())
+    }
+
+    /// Every input has ended.
+    fn finish(&mut self, _services: &mut Services) -> Outcome {
+        Ok(())
+    }
+
+    fn placement(&self) -> Placement {
+        Placement::Timeless
+    }
+}
+
+/// Where in time an operator puts a row.
+pub enum Placement {
+    Timeless,
+    /// By side, the column of its event time.
+    Times([usize; 2]),
+    /// By side, the column of its window's end.
+    WindowEnds([usize; 2]),
+    Windowed(Windows),
+}
+
+impl Placement {
+    /// The end of the row's slice, and its event time.
+    pub fn of(&self, side: usize, row: &Row, now: i64) -> (Option<i64>, Option<i64>) {
+        match self {
+            Self::Timeless => (None, None),
+            Self::Times(columns) => (None, row.get(columns[side]).as_millis()),
+            Self::WindowEnds(columns) => (row.get(columns[side]).as_millis(), None),
+            Self::Windowed(windows) => (windows.slice_end(row, now), windows.event_time(row)),
+        }
+    }
+}
+
+pub fn build(setup: &mut Setup<'_>) -> Outcome<Box<dyn Operator>> {
+    match &setup.operator().spec {
+        Spec::Watermark(spec) => watermark::build(setup, spec),
+        Spec::Calc { filter, projection } => stateless::calc(filter.as_ref(), projection),
+        Spec::Unnest { collection, outer } => stateless::unnest(setup, collection, *outer),
+        Spec::Expand { projections } => stateless::expand(projections),
+        Spec::WindowAssign { window } => window::assign(setup, window),
+        Spec::GroupAggregate(spec) => group_aggregate::build(setup, spec),
+        Spec::WindowAggregate(spec) => window::aggregate(setup, spec),
+        Spec::OverAggregate(spec) => over_aggregate::build(setup, spec),
+        Spec::Join(spec) => join::build(setup, spec),
+        Spec::Rank(spec) => rank::build(setup, spec),
+        Spec::Normalize => Ok(upsert::normalize(setup)),
+        Spec::Materialize => Ok(upsert::materialize(setup)),
+        Spec::Sort { order } => sort::build(setup, order),
+        Spec::Sink(_) => sink::build(setup),
+        Spec::Source(_) | Spec::Values { .. } | Spec::Stateless | Spec::Unknown => unfit("its kind cannot run here"),
+    }
+}
+
+fn unfit<T>(message: impl Into<String>) -> Outcome<T> {
+    Err(Failure::Unfit(message.into()))
+}
+
+/// The milliseconds in a row's time attribute.
+fn time_in(row: &Row, column: usize) -> Outcome<i64> {
+    row.get(column).as_millis().ok_or(Failure::Row(watermark::NULL_TIME))
+}
+
+/// The number in a field that an operator wrote itself.
+fn number_in(row: &Row, field: usize) -> i64 {
+    row.get(field).as_i64().unwrap_or(0)
+}
+
+fn numbers<const N: usize>(numbers: [i64; N]) -> Row {
+    Row::new(&numbers.map(Value::Bigint))
+}
+
+/// A change as `Setup::change_buffer` holds it.
+fn with_kind(record: &Record) -> Row {
+    numbers([record.kind as i64]).concat(&record.row)
+}
+
+fn without_kind(stored: &Row) -> (RowKind, Row) {
+    (RowKind::try_from(number_in(stored, 0) as i32).unwrap_or_default(), stored.split_at(1).1)
+}

@@ -1,0 +1,54 @@
+//! Keeps the first or the last row of each key.
+
+use dyetrace_trace::graph::Keep;
+
+use super::Ranks;
+use crate::operators::{Operator, Outcome, Placement, Setup, time_in};
+use crate::record::Record;
+use crate::state::{Entries, State};
+use crate::step::Step;
+
+struct Deduplicate {
+    keep: Keep,
+    /// `None` for the order of arrival.
+    time_column: Option<usize>,
+    ranks: Ranks,
+    kept: State,
+    /// Under a TTL an unchanged row is sent again, to keep it alive downstream.
+    repeats: bool,
+}
+
+pub fn build(setup: &mut Setup<'_>, keep: Keep, time_column: Option<usize>, ranks: Ranks) -> Box<dyn Operator> {
+    let kept = setup.state("deduplicate-state", setup.ttl_ms(0), Entries::Single, setup.input_fields(0));
+    Box::new(Deduplicate {
+        keep,
+        time_column,
+        ranks,
+        kept,
+        repeats: setup.ttl_ms(0).is_some() || time_column.is_some(),
+    })
+}
+
+impl Operator for Deduplicate {
+    fn on_record(&mut self, step: &mut Step<'_>, _side: usize, Record { row, .. }: &Record) -> Outcome {
+        let previous = step.value(self.kept);
+        if let Some(previous) = &previous {
+            let is_later = match self.time_column {
+                Some(column) => time_in(row, column)? >= time_in(previous, column)?,
+                None => true,
+            };
+            if is_later != (self.keep == Keep::Last) {
+                return Ok(());
+            }
+        }
+        step.set_value(self.kept, row.clone());
+        if self.repeats || previous.as_ref() != Some(row) {
+            self.ranks.replace(step, previous.as_ref(), row, 0);
+        }
+        Ok(())
+    }
+
+    fn placement(&self) -> Placement {
+        self.time_column.map_or(Placement::Timeless, |column| Placement::Times([column; 2]))
+    }
+}

@@ -1,0 +1,185 @@
+//! The best rows of each key, kept up to date. Among equals the earlier row is the better.
+
+use bytes::Bytes;
+use dyetrace_trace::graph::{Changelog, Rank, SortKey};
+use dyetrace_trace::{DataType, Row, RowKind, Value};
+
+use super::Ranks;
+use crate::operators::{Operator, Outcome, Setup, unfit};
+use crate::record::Record;
+use crate::state::{Entries, Field, Span, State, ordered};
+use crate::step::Step;
+
+/// The rows at the top, best first, with their entries.
+type Top = [(Bytes, Row)];
+
+struct TopN {
+    order: Vec<SortKey>,
+    ranks: Ranks,
+    rows: State,
+    /// Without retractions, a row that has left the top never returns.
+    only_appends: bool,
+    /// For an input without `-U`: the columns that identify a row, and the entry of each.
+    upserts: Option<(Vec<usize>, State)>,
+}
+
+pub fn build(setup: &mut Setup<'_>, spec: &Rank, ranks: Ranks) -> Outcome<Box<dyn Operator>> {
+    let (fields, ttl_ms) = (setup.input_fields(0), setup.ttl_ms(0));
+    let upserts = match (setup.receives(0, Changelog::Upsert), setup.input_upsert_key()) {
+        (false, _) => None,
+        (true, None) => return unfit("its input has upserts, but no key"),
+        (true, Some(key)) => {
+            let entries = Entries::Rows(key.iter().filter_map(|&column| fields.get(column).cloned()).collect());
+            let entry = Field::derived("entry", DataType::Bytes, spec.order.iter().map(|key| key.column).collect());
+            Some((key, setup.state("row-index", ttl_ms, entries, vec![entry])))
+        }
+    };
+    let rows = setup.state("data-state", ttl_ms, Entries::Ordered, fields);
+    Ok(Box::new(TopN {
+        order: spec.order.clone(),
+        ranks,
+        rows,
+        only_appends: setup.receives(0, Changelog::Append),
+        upserts,
+    }))
+}
+
+impl TopN {
+    /// Whether a row that moves from one place to another is emitted again.
+    fn tracks_places(&self) -> bool {
+        let is_sorted_top_1 = self.only_appends && self.ranks.last == 1;
+        !self.order.is_empty() && (self.ranks.is_shown || self.ranks.skipped > 0 || is_sorted_top_1)
+    }
+
+    /// The place that a new row with this sort key gets.
+    fn place_for(top: &Top, sort_key: &[u8]) -> usize {
+        let past = ordered::past(sort_key);
+        top.partition_point(|(entry, _)| entry[..] < past[..])
+    }
+
+    /// Stores a row and gives its entry, unless it is of no use. `top` is from before.
+    fn insert(&self, step: &mut Step<'_>, top: &Top, row: &Row) -> Option<Bytes> {
+        let (sort_key, last) = (ordered::sort_key(row, &self.order), self.ranks.last);
+        let place = Self::place_for(top, &sort_key);
+        if place >= last {
+            return (!self.only_appends).then(|| step.append(self.rows, &sort_key, row.clone()));
+        }
+        let (entry, pushed_out) = (step.append(self.rows, &sort_key, row.clone()), top.get(last - 1));
+        if let (true, Some((entry, _))) = (self.only_appends, pushed_out) {
+            step.remove(self.rows, entry);
+        }
+        if self.tracks_places() {
+            self.shift_down(step, top, row, place, top.len().min(last - 1));
+        } else {
+            pushed_out.into_iter().for_each(|(_, row)| self.ranks.emit(step, RowKind::Delete, row, last - 1));
+            self.ranks.emit(step, RowKind::Insert, row, place);
+        }
+        Some(entry)
+    }
+
+    /// Puts a row in place `from`, which moves those down to place `to` one further.
+    fn shift_down(&self, step: &mut Step<'_>, top: &Top, row: &Row, from: usize, to: usize) {
+        for place in from..=to {
+            let newcomer = if place == from { row } else { &top[place - 1].1 };
+            self.ranks.replace(step, top.get(place).map(|(_, row)| row), newcomer, place);
+        }
+    }
+
+    /// `top` is from before, and one longer than what is emitted.
+    fn remove(&self, step: &mut Step<'_>, top: &Top, entry: &[u8]) {
+        step.remove(self.rows, entry);
+        let last = self.ranks.last;
+        let Some(place) = top.iter().take(last).position(|(known, _)| known == entry) else { return };
+        if self.tracks_places() {
+            for place in place..top.len().min(last) {
+                match top.get(place + 1) {
+                    Some((_, next)) => self.ranks.replace(step, Some(&top[place].1), next, place),
+                    None => self.ranks.emit(step, RowKind::Delete, &top[place].1, place),
+                }
+            }
+        } else {
+            let leaving = place.max(self.ranks.skipped);
+            top.get(leaving).into_iter().for_each(|(_, row)| self.ranks.emit(step, RowKind::Delete, row, leaving));
+            top.get(last).into_iter().for_each(|(_, row)| self.ranks.emit(step, RowKind::Insert, row, last - 1));
+        }
+    }
+
+    fn retract(&self, step: &mut Step<'_>, row: &Row) {
+        let sort_key = ordered::sort_key(row, &self.order);
+        let equals = step.scan(self.rows, Span::between(&sort_key, &ordered::past(&sort_key)));
+        match equals.iter().find(|(_, known)| known == row) {
+            Some((entry, _)) => {
+                let top = self.top(step);
+                self.remove(step, &top, entry);
+            }
+            None => step.drop_unmatched_retraction(),
+        }
+    }
+
+    /// Replaces the row at `entry`, and gives the new row's entry.
+    fn update(&self, step: &mut Step<'_>, entry: &[u8], row: &Row) -> Option<Bytes> {
+        let (top, sort_key) = (self.top(step), ordered::sort_key(row, &self.order));
+        let old_place = top.iter().take(self.ranks.last).position(|(known, _)| known == entry);
+        let (place, entry) = match old_place {
+            Some(old_place) if entry.starts_with(&sort_key) => {
+                step.put(self.rows, entry.to_vec(), row.clone());
+                (old_place, Bytes::copy_from_slice(entry))
+            }
+            Some(_) if sort_key[..] < *entry => {
+                step.remove(self.rows, entry);
+                (Self::place_for(&top, &sort_key), step.append(self.rows, &sort_key, row.clone()))
+            }
+            _ => {
+                self.remove(step, &top, entry);
+                let top = self.top(step);
+                return self.insert(step, &top, row);
+            }
+        };
+        let old_place = old_place.unwrap_or(place);
+        if self.tracks_places() {
+            self.shift_down(step, &top, row, place, old_place);
+        } else {
+            self.ranks.replace(step, Some(&top[old_place].1), row, place);
+        }
+        Some(entry)
+    }
+
+    fn upsert(&self, step: &mut Step<'_>, key: Row, index: State, Record { kind, row, .. }: &Record) {
+        let known = step.get(index, key.bytes()).map(|stored| stored.get(0));
+        let entry = match (known, kind.is_retraction()) {
+            (Some(Value::Bytes(entry)), false) => self.update(step, &entry, row),
+            (Some(Value::Bytes(entry)), true) => {
+                let top = self.top(step);
+                self.remove(step, &top, &entry);
+                None
+            }
+            (_, false) => {
+                let top = self.top(step);
+                self.insert(step, &top, row)
+            }
+            (_, true) => return step.drop_unmatched_retraction(),
+        };
+        match entry {
+            Some(entry) => step.put(index, key, Row::new([&Value::Bytes(entry[..].into())])),
+            None => step.remove(index, key.bytes()),
+        }
+    }
+
+    fn top(&self, step: &mut Step<'_>) -> Vec<(Bytes, Row)> {
+        step.scan(self.rows, Span::ALL.first(self.ranks.last + 1))
+    }
+}
+
+impl Operator for TopN {
+    fn on_record(&mut self, step: &mut Step<'_>, _side: usize, record: &Record) -> Outcome {
+        match &self.upserts {
+            Some((key, index)) => self.upsert(step, record.row.project(key), *index, record),
+            None if record.kind.is_retraction() => self.retract(step, &record.row),
+            None => {
+                let top = self.top(step);
+                self.insert(step, &top, &record.row);
+            }
+        }
+        Ok(())
+    }
+}

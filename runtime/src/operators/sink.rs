@@ -1,0 +1,63 @@
+//! The end of a job.
+
+use std::sync::{Arc, Mutex, PoisonError};
+
+use dyetrace_trace::{OperatorId, Row, RowKind};
+
+use super::{Operator, Outcome, Setup};
+use crate::connector::{self, ConnectorError, Sink};
+use crate::record::Record;
+use crate::step::{Services, Step};
+use crate::{SinkChange, Sinks};
+
+struct SinkOperator(Box<dyn Sink>);
+
+pub fn build(setup: &Setup<'_>) -> Outcome<Box<dyn Operator>> {
+    let sink = setup.operator().id;
+    Ok(Box::new(SinkOperator(match &setup.options.sinks {
+        Sinks::Real => connector::open_sink(&setup.site)?,
+        Sinks::Discarded => Box::new(StandIn { sink, changes: None }),
+        Sinks::Collected(changes) => Box::new(StandIn { sink, changes: Some(changes.clone()) }),
+    })))
+}
+
+impl Operator for SinkOperator {
+    fn on_record(&mut self, step: &mut Step<'_>, _side: usize, record: &Record) -> Outcome {
+        if record.kind != RowKind::UpdateBefore || step.services.emits_update_before {
+            self.0.write(record.kind, &record.row)?;
+        }
+        Ok(())
+    }
+
+    fn on_watermark(&mut self, _services: &mut Services, _watermark: i64) {}
+
+    fn on_idleness(&mut self, _services: &mut Services, _idle: bool) {}
+
+    fn flush(&mut self) -> Outcome {
+        Ok(self.0.flush()?)
+    }
+
+    fn finish(&mut self, _services: &mut Services) -> Outcome {
+        Ok(self.0.finish()?)
+    }
+}
+
+/// Takes the place of a table's connector.
+struct StandIn {
+    sink: OperatorId,
+    changes: Option<Arc<Mutex<Vec<SinkChange>>>>,
+}
+
+impl Sink for StandIn {
+    fn write(&mut self, kind: RowKind, row: &Row) -> Result<(), ConnectorError> {
+        if let Some(changes) = &self.changes {
+            let change = SinkChange { sink: self.sink, kind, row: row.clone() };
+            changes.lock().unwrap_or_else(PoisonError::into_inner).push(change);
+        }
+        Ok(())
+    }
+
+    fn flush(&mut self) -> Result<(), ConnectorError> {
+        Ok(())
+    }
+}

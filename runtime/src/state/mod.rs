@@ -1,0 +1,87 @@
+//! Keyed state and timers.
+//!
+//! There is one kind of state: per key and window, a sorted map from bytes to rows. A value is the map with the one
+//! empty entry, and a list is a map whose entries end in a sequence number. Iteration is in the order of the entries'
+//! bytes, so it is the same on every run.
+
+mod cell;
+pub mod ordered;
+mod table;
+mod timers;
+
+pub use cell::Span;
+use dyetrace_trace::{Column, DataType, Row};
+pub use table::{Cursor, Table};
+pub use timers::{Domain, Timer, Timers};
+
+/// One value of a stored row.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Field {
+    pub column: Column,
+    /// The input columns that it is computed from; the right input's follow the left's.
+    pub origins: Vec<usize>,
+}
+
+impl Field {
+    pub fn derived(name: impl Into<String>, data_type: DataType, origins: Vec<usize>) -> Self {
+        Self { column: Column::new(name, data_type), origins }
+    }
+
+    /// A count or a time of the operator's own.
+    pub fn number(name: &str) -> Self {
+        Self::derived(name, DataType::Bigint, Vec::new())
+    }
+}
+
+/// What a state's entries are.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Entries {
+    /// There is only the empty one.
+    Single,
+    Rows(Vec<Field>),
+    /// Bytes that only give an order. Events leave them out.
+    Ordered,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct StateSpec {
+    pub name: String,
+    pub ttl_ms: Option<i64>,
+    pub entries: Entries,
+    pub value: Vec<Field>,
+}
+
+impl StateSpec {
+    pub fn entry_fields(&self) -> Option<&[Field]> {
+        match &self.entries {
+            Entries::Rows(fields) => Some(fields),
+            Entries::Single | Entries::Ordered => None,
+        }
+    }
+}
+
+/// One of an operator's states, in one window or outside all.
+#[derive(Clone, Copy, Debug)]
+pub struct State {
+    pub index: usize,
+    pub window_end: Option<i64>,
+}
+
+impl State {
+    pub fn within(self, window_end: Option<i64>) -> Self {
+        Self { window_end, ..self }
+    }
+
+    pub fn at(self, window_end: i64) -> Self {
+        self.within(Some(window_end))
+    }
+}
+
+/// A use of state, as hooks see it.
+#[derive(Clone, Copy)]
+pub struct Access<'a> {
+    pub spec: &'a StateSpec,
+    pub window_end: Option<i64>,
+    pub entry: Option<&'a [u8]>,
+    pub value: Option<&'a Row>,
+}

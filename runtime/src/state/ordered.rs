@@ -1,0 +1,110 @@
+//! Entries whose bytes sort as their values do. No encoding here is the start of another.
+
+use dyetrace_trace::graph::SortKey;
+use dyetrace_trace::{Row, Value};
+
+const SIGN: u64 = 1 << 63;
+
+pub fn time(millis: i64) -> [u8; 8] {
+    (millis.cast_unsigned() ^ SIGN).to_be_bytes()
+}
+
+/// The time that an entry starts with.
+pub fn time_of(entry: &[u8]) -> i64 {
+    entry.first_chunk().map_or(i64::MIN, |bytes| (u64::from_be_bytes(*bytes) ^ SIGN).cast_signed())
+}
+
+/// An entry above all that were appended under `prefix`, and below those of any later prefix.
+pub fn past(prefix: &[u8]) -> Vec<u8> {
+    [prefix, &[u8::MAX; 8]].concat()
+}
+
+pub fn value(value: &Value) -> Vec<u8> {
+    let mut bytes = Vec::new();
+    push(&mut bytes, value);
+    bytes
+}
+
+pub fn sort_key(row: &Row, order: &[SortKey]) -> Vec<u8> {
+    let mut bytes = Vec::new();
+    for key in order {
+        let value = row.get(key.column);
+        bytes.push(u8::from(value.is_null() != key.nulls_first));
+        let start = bytes.len();
+        push(&mut bytes, &value);
+        if key.descending {
+            bytes[start..].iter_mut().for_each(|byte| *byte = !*byte);
+        }
+    }
+    bytes
+}
+
+fn push(bytes: &mut Vec<u8>, value: &Value) {
+    bytes.push(u8::from(!value.is_null()));
+    match value {
+        Value::Null | Value::Masked(_) | Value::Opaque(_) => {}
+        Value::Boolean(flag) => bytes.push(u8::from(*flag)),
+        Value::Tinyint(n) => bytes.extend(time((*n).into())),
+        Value::Smallint(n) => bytes.extend(time((*n).into())),
+        Value::Int(n) | Value::Date(n) | Value::Time(n) => bytes.extend(time((*n).into())),
+        Value::Bigint(n) => bytes.extend(time(*n)),
+        Value::Float(n) => push_float(bytes, (*n).into()),
+        Value::Double(n) => push_float(bytes, *n),
+        // The values of one column share a scale.
+        Value::Decimal(decimal) => bytes.extend((decimal.unscaled.cast_unsigned() ^ (1 << 127)).to_be_bytes()),
+        Value::String(text) => push_text(bytes, text.as_bytes()),
+        Value::Bytes(text) => push_text(bytes, text),
+        Value::Timestamp(at) | Value::TimestampLtz(at) => {
+            bytes.extend(time(at.millis));
+            bytes.extend(at.nanos.to_be_bytes());
+        }
+        Value::Array(values) | Value::Row(values) => push_list(bytes, values.iter()),
+        Value::Map(entries) => push_list(bytes, entries.iter().flat_map(|(key, value)| [key, value])),
+    }
+}
+
+fn push_float(bytes: &mut Vec<u8>, number: f64) {
+    let bits = number.to_bits();
+    bytes.extend(if bits & SIGN == 0 { bits ^ SIGN } else { !bits }.to_be_bytes());
+}
+
+fn push_text(bytes: &mut Vec<u8>, text: &[u8]) {
+    for &byte in text {
+        bytes.push(byte);
+        if byte == 0 {
+            bytes.push(u8::MAX);
+        }
+    }
+    bytes.extend([0, 0]);
+}
+
+fn push_list<'a>(bytes: &mut Vec<u8>, values: impl Iterator<Item = &'a Value>) {
+    for value in values {
+        bytes.push(1);
+        push(bytes, value);
+    }
+    bytes.push(0);
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn bytes_sort_as_values_do_in_either_direction() {
+        let ascending = [
+            [i64::MIN, -1, 0, 256].map(Value::Bigint),
+            [f64::NEG_INFINITY, -0.5, 0.25, 1e9].map(Value::Double),
+            ["", "a", "a\0", "ab"].map(Value::string),
+        ];
+        for values in ascending {
+            let rows: Vec<_> = [Value::Null].iter().chain(&values).map(|value| Row::new([value])).collect();
+            let keys = |descending, nulls_first| {
+                rows.iter().map(move |row| sort_key(row, &[SortKey { column: 0, descending, nulls_first }]))
+            };
+            assert!(keys(false, true).is_sorted_by(|a, b| a < b), "{values:?}");
+            assert!(keys(true, false).is_sorted_by(|a, b| a > b), "{values:?}");
+        }
+        assert_eq!(time_of(&time(-7)), -7);
+    }
+}

@@ -1,0 +1,247 @@
+//! All that an operator can see and do during one step.
+
+use bytes::Bytes;
+use dyetrace_trace::{Row, RowKind, drop_reason};
+
+use crate::hooks::{Activation, Cause, Hooks, Moment, Signal, WatermarkLine};
+use crate::operators::Outcome;
+use crate::record::{Element, Record, Tag};
+use crate::state::{Cursor, Domain, Span, State, StateSpec, Table, Timer, Timers};
+
+/// The surroundings of one subtask, which last from step to step.
+pub struct Services {
+    /// The clock and the time zone.
+    pub context: dyetrace_expr::Context,
+    pub watermark: i64,
+    /// The processing time at which the operator wants `on_alarm`, whatever the key.
+    pub alarm: Option<i64>,
+    pub tables: Vec<Table>,
+    pub timers: Timers,
+    pub hooks: Hooks,
+    /// What was emitted and not yet passed on.
+    pub out: Vec<Element>,
+    pub emits_update_before: bool,
+}
+
+impl Services {
+    pub fn new(context: dyetrace_expr::Context, states: Vec<StateSpec>, emits_update_before: bool) -> Self {
+        Self {
+            context,
+            watermark: i64::MIN,
+            alarm: None,
+            tables: states.into_iter().map(Table::new).collect(),
+            timers: Timers::default(),
+            hooks: Hooks::default(),
+            out: Vec::new(),
+            emits_update_before,
+        }
+    }
+
+    pub fn moment(&self) -> Moment {
+        Moment { now: self.context.now_ms, watermark: self.watermark }
+    }
+
+    #[inline]
+    pub fn sweep(&mut self) {
+        let moment = self.moment();
+        self.tables
+            .iter_mut()
+            .filter(|table| table.wants_sweep())
+            .for_each(|table| table.sweep(&mut self.hooks, moment));
+    }
+
+    /// Says whether the alarm is due, and then unsets it.
+    #[inline]
+    pub fn take_alarm(&mut self) -> bool {
+        self.alarm.take_if(|alarm| *alarm <= self.context.now_ms).is_some()
+    }
+
+    pub fn state_entries(&self) -> u64 {
+        self.tables.iter().map(|table| table.entries() as u64).sum()
+    }
+
+    /// Runs one step between its hooks. `record_origin` is as in `Hooks::end`.
+    #[inline]
+    pub fn run_step(
+        &mut self,
+        cause: Cause<'_>,
+        key: &Row,
+        record_origin: impl FnOnce() -> u64,
+        work: impl FnOnce(&mut Step<'_>) -> Outcome,
+    ) -> Outcome {
+        let activation = Activation { cause, key, moment: self.moment() };
+        self.hooks.begin(&activation);
+        let outcome = work(&mut Step { key, services: self });
+        if let Err(error) = &outcome {
+            self.hooks.exception(&error.to_string());
+        }
+        self.hooks.end(&activation, record_origin);
+        outcome
+    }
+
+    pub fn emit_watermark(&mut self, watermark: i64, mover: Tag) {
+        self.hooks.watermark(WatermarkLine::Out { mover }, Signal::Watermark(watermark), self.moment());
+        self.out.push(Element::Watermark(watermark));
+    }
+
+    /// Emits a watermark that the step's record moved further than any before it.
+    pub fn emit_jump(&mut self, watermark: i64, advance_ms: i64) {
+        self.hooks.watermark_jumped(watermark, advance_ms);
+        self.out.push(Element::Watermark(watermark));
+    }
+
+    /// As `emit_jump`, at a source, where the row came in an earlier step.
+    pub fn emit_source_jump(&mut self, watermark: i64, mover: &Record) {
+        self.hooks.source_watermark_jumped(watermark, mover, self.moment());
+        self.out.push(Element::Watermark(watermark));
+    }
+
+    pub fn emit_idleness(&mut self, idle: bool) {
+        self.hooks.watermark(WatermarkLine::Out { mover: Tag::default() }, Signal::Idle(idle), self.moment());
+        self.out.push(Element::Idle(idle));
+    }
+}
+
+pub struct Step<'a> {
+    pub key: &'a Row,
+    pub services: &'a mut Services,
+}
+
+impl Step<'_> {
+    pub fn now(&self) -> i64 {
+        self.services.context.now_ms
+    }
+
+    /// `i64::MIN` until there is one.
+    pub fn watermark(&self) -> i64 {
+        self.services.watermark
+    }
+
+    pub fn context(&mut self) -> &mut dyetrace_expr::Context {
+        &mut self.services.context
+    }
+
+    pub fn emit(&mut self, kind: RowKind, row: Row) {
+        self.output(kind, row, None, None);
+    }
+
+    pub fn emit_for_window(&mut self, kind: RowKind, row: Row, window_end: i64) {
+        self.output(kind, row, Some(window_end), None);
+    }
+
+    /// Emits a row that shows `stored`, an earlier input from `side`.
+    pub fn emit_showing(&mut self, kind: RowKind, row: Row, side: usize, stored: &Row) {
+        self.output(kind, row, None, Some((side, stored)));
+    }
+
+    /// Emits the first result of a key, or replaces the one before.
+    pub fn emit_change(&mut self, previous: Option<Row>, row: Row, window_end: Option<i64>) {
+        let kind = if previous.is_some() { RowKind::UpdateAfter } else { RowKind::Insert };
+        if let Some(previous) = previous {
+            self.output(RowKind::UpdateBefore, previous, window_end, None);
+        }
+        self.output(kind, row, window_end, None);
+    }
+
+    #[inline]
+    pub fn output(&mut self, kind: RowKind, row: Row, window_end: Option<i64>, shown: Option<(usize, &Row)>) {
+        if kind != RowKind::UpdateBefore || self.services.emits_update_before {
+            let tag = self.services.hooks.output(kind, &row, window_end, shown);
+            self.services.out.push(Element::Record(Record { kind, row, tag }));
+        }
+    }
+
+    /// The step's record is put aside until the first timer at or after `time`. A window's timers count as its last
+    /// millisecond.
+    pub fn hold(&mut self, time: i64) {
+        self.hold_through(time, time);
+    }
+
+    /// The step's record counts in each timer from one time to another.
+    pub fn hold_through(&mut self, from: i64, until: i64) {
+        self.services.hooks.hold(from, until);
+    }
+
+    pub fn drop_filtered(&mut self) {
+        self.services.hooks.filtered();
+    }
+
+    pub fn drop_unmatched_retraction(&mut self) {
+        self.services.hooks.dropped(drop_reason::UNMATCHED_RETRACTION, None);
+    }
+
+    /// The record came too late: it was wanted before the watermark reached `deadline`.
+    pub fn drop_late(&mut self, deadline: i64) {
+        self.drop_behind(drop_reason::LATE, deadline);
+    }
+
+    pub fn drop_partly_late(&mut self, deadline: i64) {
+        self.drop_behind(drop_reason::PARTLY_LATE, deadline);
+    }
+
+    fn drop_behind(&mut self, reason: &'static str, deadline: i64) {
+        self.services.hooks.dropped(reason, Some(self.watermark().saturating_sub(deadline).saturating_add(1)));
+    }
+
+    pub fn set_timer(&mut self, domain: Domain, time: i64, window_end: Option<i64>) {
+        if self.services.timers.set(Timer { domain, time, key: self.key.clone(), window_end }) {
+            self.services.hooks.timer_set(domain, time, window_end);
+        }
+    }
+
+    pub fn cancel_timer(&mut self, domain: Domain, time: i64, window_end: Option<i64>) {
+        self.services.timers.cancel(&Timer { domain, time, key: self.key.clone(), window_end });
+    }
+
+    pub fn value(&mut self, state: State) -> Option<Row> {
+        self.get(state, &[])
+    }
+
+    pub fn set_value(&mut self, state: State, value: Row) {
+        self.put(state, Bytes::new(), value);
+    }
+
+    pub fn get(&mut self, state: State, entry: &[u8]) -> Option<Row> {
+        let (table, cursor) = self.open(state);
+        table.get(cursor, entry)
+    }
+
+    pub fn scan(&mut self, state: State, span: Span<'_>) -> Vec<(Bytes, Row)> {
+        let (table, cursor) = self.open(state);
+        table.scan(cursor, span)
+    }
+
+    /// Scans, and removes what it finds.
+    pub fn drain(&mut self, state: State, span: Span<'_>) -> Vec<(Bytes, Row)> {
+        let found = self.scan(state, span);
+        found.iter().for_each(|(entry, _)| self.remove(state, entry));
+        found
+    }
+
+    pub fn put(&mut self, state: State, entry: impl Into<Bytes>, value: Row) {
+        let (table, cursor) = self.open(state);
+        table.put(cursor, entry.into(), value);
+    }
+
+    /// Puts a value after all others with this prefix, and gives its entry.
+    pub fn append(&mut self, state: State, prefix: &[u8], value: Row) -> Bytes {
+        let (table, cursor) = self.open(state);
+        table.append(cursor, prefix, value)
+    }
+
+    pub fn remove(&mut self, state: State, entry: &[u8]) {
+        let (table, cursor) = self.open(state);
+        table.remove(cursor, entry);
+    }
+
+    pub fn clear(&mut self, state: State) {
+        let (table, cursor) = self.open(state);
+        table.clear(cursor);
+    }
+
+    #[inline]
+    fn open(&mut self, state: State) -> (&mut Table, Cursor<'_>) {
+        let Services { tables, hooks, context, .. } = self.services;
+        (&mut tables[state.index], Cursor { key: self.key, window_end: state.window_end, now: context.now_ms, hooks })
+    }
+}
