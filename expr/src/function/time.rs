@@ -88,7 +88,10 @@ fn unit(args: &Args, index: usize) -> Outcome<Unit> {
 }
 
 fn local(args: &Args, index: usize) -> Outcome<Timestamp> {
-    wall_clock(args.get(index), &args.context.zone).ok_or_else(|| args.mismatch())
+    // Some 70 million years, which leaves room to round without overflow.
+    const FURTHEST_MS: i64 = 1 << 61;
+    let time = wall_clock(args.get(index), &args.context.zone).ok_or_else(|| args.mismatch())?;
+    Ok(Timestamp { millis: time.millis.clamp(-FURTHEST_MS, FURTHEST_MS), ..time })
 }
 
 fn extracted_type(args: &mut [Expr]) -> Option<DataType> {
@@ -188,7 +191,7 @@ fn with_pattern<T>(args: &Args, pattern: &str, apply: impl FnOnce(&DatePattern) 
 fn format(args: &mut Args) -> Outcome {
     let (time, offset_ms) = match args.get(0) {
         Value::String(text) => (with_default_pattern(text, Leniency::Prefix), 0),
-        Value::TimestampLtz(instant) => local(args, 0).map(|time| (Some(time), time.millis - instant.millis))?,
+        Value::TimestampLtz(instant) => local(args, 0).map(|time| (Some(time), time.millis.wrapping_sub(instant.millis)))?,
         _ => (Some(local(args, 0)?), 0),
     };
     let Some(time) = time else { return Ok(Value::Null) };
