@@ -41,7 +41,7 @@ pub fn cast_value(value: &Value, from: &DataType, to: &DataType, zone: &TimeZone
             Value::String(text.chars().chain(std::iter::repeat(' ')).take(*length as usize).collect())
         }
         _ if from == to => value.clone(),
-        (Value::String(text), ..) => match parse_text(text, to, zone) {
+        (Value::String(text), ..) => match parse_text(text, to, zone).or_else(|| decimal_before_last_byte(text, to)) {
             Some(value) => value,
             None => return failed(format!("{text:?} cannot be cast to {to}; TRY_CAST gives NULL for such a value")),
         },
@@ -123,6 +123,19 @@ pub fn parse_text(text: &str, to: &DataType, zone: &TimeZone) -> Option<Value> {
     })
 }
 
+/// Flink's reader of short decimals overlooks one stray character at the end: `12a` is 12, and `n` is 0.
+fn decimal_before_last_byte(text: &str, to: &DataType) -> Option<Value> {
+    let DataType::Decimal { precision: ..=18, .. } = to else { return None };
+    let number = text
+        .trim()
+        .strip_suffix(|last: char| last.is_ascii() && !last.is_ascii_digit() && last != '-' && last != '+')?;
+    Some(
+        Wide::parse(if number.is_empty() { "0" } else { number })
+            .filter(|_| !number.contains(['e', 'E']))?
+            .to_value(to),
+    )
+}
+
 /// The part of `text` that Rust reads as Java's `parseDouble` reads the whole.
 fn java_float(text: &str) -> Option<&str> {
     let text = text.trim();
@@ -140,6 +153,7 @@ pub(crate) fn to_text(value: &Value, data_type: &DataType, zone: &TimeZone) -> S
     match (value, data_type) {
         (Value::Null, _) => "NULL".into(),
         (Value::Boolean(truth), _) => if *truth { "TRUE" } else { "FALSE" }.into(),
+        (Value::Decimal(decimal), _) => decimal.to_string(),
         (Value::Bytes(bytes), _) => String::from_utf8_lossy(bytes).into(),
         (Value::Time(millis), DataType::Time { precision }) => {
             calendar::format_time(Timestamp::from_millis((*millis).into()), (*precision).min(3))

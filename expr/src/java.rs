@@ -1,6 +1,6 @@
 //! Where Flink's results show Java's own choices.
 
-use dyetrace_trace::Value;
+use dyetrace_trace::{Decimal, Value};
 
 /// `hashCode` of the object that holds a value.
 pub(crate) fn hash_code(value: &Value) -> i32 {
@@ -44,4 +44,18 @@ pub fn hash_map(entries: Vec<(Value, Value)>) -> Value {
         }
     }
     Value::Map(distinct.into())
+}
+
+/// A decimal in CSV or JSON: without its trailing zeros, and unless `plain` as Java writes it: 100 is `1E+2`.
+pub fn stripped_decimal(decimal: Decimal, plain: bool) -> String {
+    let all_digits = decimal.unscaled.unsigned_abs().to_string();
+    let digits = all_digits.trim_end_matches('0');
+    let exponent = all_digits.len() as i32 - 1 - i32::from(decimal.scale);
+    let ends_in_zero = all_digits.len() - digits.len() > usize::from(decimal.scale);
+    if plain || digits.is_empty() || (!ends_in_zero && exponent >= -6) {
+        let text = decimal.to_string();
+        return if decimal.scale == 0 { text } else { text.trim_end_matches('0').trim_end_matches('.').into() };
+    }
+    let (sign, point) = (if decimal.unscaled < 0 { "-" } else { "" }, if digits.len() > 1 { "." } else { "" });
+    format!("{sign}{}{point}{}E{exponent:+}", &digits[..1], &digits[1..])
 }

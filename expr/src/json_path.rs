@@ -1,44 +1,46 @@
 //! JSON documents, and paths into them such as `lax $.items[0].name`.
 
-use std::collections::BTreeMap;
 use std::fmt;
 
-use serde_json::value::RawValue;
+use dyetrace_trace::Value;
 
 use crate::error::{EvalError, Outcome};
 
-const MAX_DEPTH: usize = 128;
-
-/// Members are in the order of their names, which is how Flink writes them.
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) enum Json {
     Null,
-    /// A number or truth value as it was written, so that no digit is lost.
+    /// Text that is JSON already, such as a number in Java's spelling.
     Bare(String),
     Text(String),
     Array(Vec<Json>),
-    Object(BTreeMap<String, Json>),
+    Object(Vec<(String, Json)>),
+}
+
+impl From<serde_json::Value> for Json {
+    fn from(tree: serde_json::Value) -> Self {
+        match tree {
+            serde_json::Value::Null => Self::Null,
+            serde_json::Value::String(text) => Self::Text(text),
+            serde_json::Value::Array(items) => Self::Array(items.into_iter().map(Self::from).collect()),
+            serde_json::Value::Object(members) => {
+                Self::Object(members.into_iter().map(|(name, value)| (name, value.into())).collect())
+            }
+            bare => Self::Bare(match bare.as_f64().filter(|_| bare.is_f64()) {
+                Some(number) => Value::Double(number).to_string(),
+                None => bare.to_string(),
+            }),
+        }
+    }
 }
 
 impl Json {
     pub fn parse(text: &str) -> Option<Self> {
-        Self::read(serde_json::from_str(text).ok()?, 0)
+        serde_json::from_str::<serde_json::Value>(text).ok().map(Self::from)
     }
 
-    fn read(raw: &RawValue, depth: usize) -> Option<Self> {
-        let (text, nested) = (raw.get(), |raw| Self::read(raw, depth + 1));
-        Some(match text.bytes().next().filter(|_| depth < MAX_DEPTH)? {
-            b'n' => Self::Null,
-            b'"' => Self::Text(serde_json::from_str(text).ok()?),
-            b'[' => {
-                Self::Array(serde_json::from_str::<Vec<_>>(text).ok()?.into_iter().map(nested).collect::<Option<_>>()?)
-            }
-            b'{' => {
-                let members = serde_json::from_str::<BTreeMap<String, _>>(text).ok()?.into_iter();
-                Self::Object(members.map(|(name, raw)| Some((name, nested(raw)?))).collect::<Option<_>>()?)
-            }
-            _ => Self::Bare(text.into()),
-        })
+    /// An object as Flink builds one: in the order of its names, of which the last duplicate counts.
+    pub fn sorted_object(members: impl IntoIterator<Item = (String, Self)>) -> Self {
+        Self::Object(std::collections::BTreeMap::from_iter(members).into_iter().collect())
     }
 
     pub fn is_scalar(&self) -> bool {
@@ -48,7 +50,7 @@ impl Json {
     fn children(&self) -> Vec<&Self> {
         match self {
             Self::Array(items) => items.iter().collect(),
-            Self::Object(members) => members.values().collect(),
+            Self::Object(members) => members.iter().map(|(_, value)| value).collect(),
             _ => Vec::new(),
         }
     }
@@ -100,11 +102,15 @@ impl JsonPath {
 
     /// A path that can match several values gives an array of them.
     pub fn select(&self, document: &Json) -> Option<Json> {
-        let mut found = vec![document];
+        let (mut found, mut several) = (vec![document], false);
         for step in &self.steps {
+            if found.is_empty() && !several {
+                return None;
+            }
+            several |= matches!(step, Step::Every | Step::Descend);
             found = found.into_iter().flat_map(|value| step.apply(value)).collect();
         }
-        if self.steps.iter().any(|step| matches!(step, Step::Every | Step::Descend)) {
+        if several {
             return Some(Json::Array(found.into_iter().cloned().collect()));
         }
         found.pop().cloned()
@@ -114,7 +120,9 @@ impl JsonPath {
 impl Step {
     fn apply<'a>(&self, value: &'a Json) -> Vec<&'a Json> {
         match (self, value) {
-            (Self::Member(name), Json::Object(members)) => members.get(name).into_iter().collect(),
+            (Self::Member(name), Json::Object(members)) => {
+                members.iter().filter(|(key, _)| key == name).map(|(_, value)| value).collect()
+            }
             (Self::Index(index), Json::Array(items)) => {
                 let base = if *index < 0 { items.len() } else { 0 };
                 base.checked_add_signed(*index).and_then(|index| items.get(index)).into_iter().collect()

@@ -21,7 +21,7 @@ pub use context::{Context, time_zone};
 pub use error::{EvalError, TypeError};
 pub use function::function_names;
 pub use inspect::{Inspection, Loss, LossKind, inspect};
-pub use java::hash_map;
+pub use java::{hash_map, stripped_decimal};
 pub use program::{Evaluator, Program};
 pub use sql::to_sql;
 pub use typing::{

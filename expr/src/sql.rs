@@ -119,6 +119,7 @@ fn literal(text: &str, data_type: &DataType) -> String {
     };
     match (Value::parse(text, data_type).unwrap_or_default(), data_type) {
         _ if is_text(data_type) => format!("'{}'", text.replace('\'', "''")),
+        (Value::Decimal(decimal), _) => decimal.to_string(),
         (Value::Boolean(_), _) => text.to_ascii_uppercase(),
         (Value::Bytes(bytes), _) => format!("x'{}'", hex::encode(bytes)),
         (Value::Int(months), DataType::IntervalYearMonth) => {

@@ -18,9 +18,9 @@ impl Display for Value {
             Self::Smallint(n) => write!(f, "{n}"),
             Self::Int(n) => write!(f, "{n}"),
             Self::Bigint(n) => write!(f, "{n}"),
-            Self::Float(n) => java_float(f, *n),
-            Self::Double(n) => java_float(f, *n),
-            Self::Decimal(decimal) => write!(f, "{decimal}"),
+            Self::Float(n) => java_float(f, *n, f32::MANTISSA_DIGITS),
+            Self::Double(n) => java_float(f, *n, f64::MANTISSA_DIGITS),
+            Self::Decimal(decimal) => java_decimal(f, *decimal),
             Self::String(text) | Self::Opaque(text) => f.write_str(text),
             Self::Bytes(bytes) => list(f, "[", bytes.iter().map(|byte| *byte as i8), "]"),
             Self::Date(days) => date(f, (*days).into()),
@@ -53,7 +53,23 @@ fn list(f: &mut Formatter<'_>, open: &str, items: impl Iterator<Item: Display>, 
     f.write_str(close)
 }
 
-fn java_float<F: Copy + Into<f64> + Display + LowerExp>(f: &mut Formatter<'_>, n: F) -> fmt::Result {
+/// Below a millionth Java writes an exponent, also for zero: `0E-10`.
+fn java_decimal(f: &mut Formatter<'_>, decimal: Decimal) -> fmt::Result {
+    let scale = decimal.unscaled.unsigned_abs().checked_ilog10().unwrap_or(0) as u8;
+    match decimal.scale.saturating_sub(scale) {
+        ..=6 => write!(f, "{decimal}"),
+        exponent => write!(f, "{}E-{exponent}", Decimal { scale, ..decimal }),
+    }
+}
+
+/// Java before 19 writes a whole number below 2^63 with more digits than the fewest that identify it.
+fn java_whole_number(n: f64, mantissa_bits: u32) -> Option<String> {
+    let whole = Some(n.abs()).filter(|n| n.fract() == 0.0 && *n < 2f64.powi(63))? as u64;
+    let noise = 10u64.pow((1u64 << whole.ilog2().saturating_sub(mantissa_bits + 1)).ilog10());
+    Some(format!("{}{:e}", if n < 0.0 { "-" } else { "" }, (whole + noise / 2) / noise * noise))
+}
+
+fn java_float<F: Copy + Into<f64> + Display + LowerExp>(f: &mut Formatter<'_>, n: F, bits: u32) -> fmt::Result {
     let wide: f64 = n.into();
     let with_point = |digits: &str| if digits.contains('.') { digits.to_owned() } else { format!("{digits}.0") };
     if wide.is_nan() {
@@ -63,7 +79,7 @@ fn java_float<F: Copy + Into<f64> + Display + LowerExp>(f: &mut Formatter<'_>, n
     } else if wide == 0.0 || (1e-3..1e7).contains(&wide.abs()) {
         f.write_str(&with_point(&n.to_string()))
     } else {
-        let scientific = format!("{n:e}");
+        let scientific = java_whole_number(wide, bits).unwrap_or_else(|| format!("{n:e}"));
         let (mantissa, exponent) = scientific.split_once('e').ok_or(fmt::Error)?;
         write!(f, "{}E{exponent}", with_point(mantissa))
     }
@@ -147,6 +163,11 @@ fn parse_scalar(text: &str, data_type: &DataType) -> Option<Value> {
 }
 
 fn parse_decimal(text: &str, scale: u8) -> Option<Decimal> {
+    if let Some((mantissa, exponent)) = text.split_once("E-") {
+        let exponent: u8 = exponent.parse().ok()?;
+        let mantissa = parse_decimal(mantissa, scale.saturating_sub(exponent))?;
+        return Some(Decimal { scale: mantissa.scale.checked_add(exponent)?, ..mantissa });
+    }
     let (whole, fraction) = text.split_once('.').unwrap_or((text, ""));
     if !text.bytes().any(|byte| byte.is_ascii_digit()) || !fraction.bytes().all(|byte| byte.is_ascii_digit()) {
         return None;
@@ -184,6 +205,9 @@ mod tests {
             ("07:05:00", &DataType::Time { precision: 0 }, "07:05"),
             ("-.5", &decimal, "-0.50"),
             ("1.2340", &decimal, "1.234"),
+            ("0", &DataType::Decimal { precision: 38, scale: 18 }, "0E-18"),
+            ("-0.00000012", &DataType::Decimal { precision: 38, scale: 9 }, "-1.20E-7"),
+            ("3e10", &DataType::Float, "3.0000001E10"),
             ("10000000", &DataType::Double, "1.0E7"),
             ("0.001", &DataType::Double, "0.001"),
             ("3", &DataType::Float, "3.0"),

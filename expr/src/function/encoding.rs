@@ -96,6 +96,7 @@ fn encode(args: &mut Args) -> Outcome {
         "ISO-8859-1" => narrow('\u{ff}'),
         "UTF-16BE" => text.encode_utf16().flat_map(u16::to_be_bytes).collect(),
         "UTF-16LE" => text.encode_utf16().flat_map(u16::to_le_bytes).collect(),
+        "UTF-16" if text.is_empty() => [].into(),
         "UTF-16" => [0xfeff].into_iter().chain(text.encode_utf16()).flat_map(u16::to_be_bytes).collect(),
         other => return unknown_charset(other),
     }))

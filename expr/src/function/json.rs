@@ -137,7 +137,7 @@ fn object(args: &mut Args) -> Outcome {
     let (first, keeps_nulls) = null_clause(args, true);
     let keys = (first..args.values.len()).step_by(2).filter(|key| keeps_nulls || !args.get(key + 1).is_null());
     let members = keys.map(|key| Ok((args.text(key)?.into(), argument(args, key + 1))));
-    string(Json::Object(members.collect::<Outcome<_>>()?).to_string())
+    string(Json::sorted_object(members.collect::<Outcome<Vec<_>>>()?).to_string())
 }
 
 fn array(args: &mut Args) -> Outcome {
@@ -166,17 +166,14 @@ fn to_json(value: &Value, data_type: &DataType) -> Json {
             Json::Array(items.iter().map(|item| to_json(item, element)).collect())
         }
         (Value::Map(entries), DataType::Map { value, .. }) => {
-            Json::Object(entries.iter().map(|(key, entry)| (key.to_string(), to_json(entry, value))).collect())
+            Json::sorted_object(entries.iter().map(|(key, entry)| (key.to_string(), to_json(entry, value))))
         }
-        (Value::Row(values), DataType::Row { fields }) => Json::Object(
-            fields
-                .iter()
-                .zip(values.iter())
-                .map(|(field, v)| (field.name.clone(), to_json(v, &field.data_type)))
-                .collect(),
+        (Value::Row(values), DataType::Row { fields }) => Json::sorted_object(
+            fields.iter().zip(values.iter()).map(|(field, v)| (field.name.clone(), to_json(v, &field.data_type))),
         ),
         (Value::Bytes(bytes), _) => Json::Text(base64::engine::general_purpose::STANDARD.encode(bytes)),
         (Value::Timestamp(time), _) if calendar::nano_of_second(*time) == 0 => Json::Text(iso(*time)),
+        (Value::Decimal(decimal), _) => Json::Bare(crate::stripped_decimal(*decimal, false)),
         (Value::Boolean(_), _) => Json::Bare(value.to_string()),
         _ if value.as_f64().is_some_and(f64::is_finite) => Json::Bare(value.to_string()),
         _ => Json::Text(value.to_string()),

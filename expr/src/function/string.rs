@@ -3,12 +3,13 @@
 use dyetrace_trace::DataType::{self, Boolean, Int};
 use dyetrace_trace::Value;
 use dyetrace_trace::graph::Expr;
+use jiff::tz::TimeZone;
 
 use super::Param::{Any, Integer, Text};
 use super::Returns::Inferred;
 use super::{Args, Function, STRING, string};
 use crate::error::{Outcome, failed};
-use crate::numeric::Wide;
+use crate::parse_text;
 use crate::typing::is_text;
 
 /// The longest text that a function may build from a count.
@@ -50,7 +51,7 @@ pub(super) fn all() -> Vec<Function> {
         Function::new("CHR", &[Integer], STRING, character),
         check("IS_DIGIT", |a| spelled_with(a, |text| text.chars().all(|c| c.is_ascii_digit()))),
         check("IS_ALPHA", |a| spelled_with(a, |text| text.chars().all(char::is_alphabetic))),
-        check("IS_DECIMAL", |a| spelled_with(a, |text| Wide::parse(text.trim()).is_some())),
+        check("IS_DECIMAL", |a| spelled_with(a, |text| parse_text(text, &DataType::Double, &TimeZone::UTC).is_some())),
     ]
 }
 
@@ -171,6 +172,9 @@ fn position(args: &mut Args) -> Outcome {
 fn nth_position(args: &mut Args) -> Outcome {
     let (text, part, start) = (args.text(0)?, args.text(1)?, args.integer_or(2, 1)?);
     let Ok(skip) = usize::try_from(args.integer_or(3, 1)?.saturating_sub(1)) else { return count(0) };
+    if part.is_empty() {
+        return count(1);
+    }
     let found = (1..).zip(text.char_indices()).filter(|(_, (at, _))| text[*at..].starts_with(part));
     let found: Vec<i64> = found.map(|(position, _)| position).collect();
     let last = (length(text) - length(part) + 2).saturating_add(start);

@@ -163,7 +163,13 @@ pub(super) fn round(args: &Args, up: bool) -> Outcome {
             calendar::add_months(days - date.day + 1, onward - past) * DAY_MS
         }
     };
-    Ok(from_wall_clock(Timestamp::from_millis(millis), args.result_type(), &args.context.zone))
+    Ok(match args.get(0) {
+        // Flink keeps the instant's own offset, even across a change to summer time.
+        Value::TimestampLtz(instant) => {
+            Value::TimestampLtz(Timestamp::from_millis(instant.millis.wrapping_add(millis - time.millis)))
+        }
+        _ => from_wall_clock(Timestamp::from_millis(millis), args.result_type(), &args.context.zone),
+    })
 }
 
 fn shifted_type(args: &mut [Expr]) -> Option<DataType> {
@@ -191,7 +197,9 @@ fn with_pattern<T>(args: &Args, pattern: &str, apply: impl FnOnce(&DatePattern) 
 fn format(args: &mut Args) -> Outcome {
     let (time, offset_ms) = match args.get(0) {
         Value::String(text) => (with_default_pattern(text, Leniency::Prefix), 0),
-        Value::TimestampLtz(instant) => local(args, 0).map(|time| (Some(time), time.millis.wrapping_sub(instant.millis)))?,
+        Value::TimestampLtz(instant) => {
+            local(args, 0).map(|time| (Some(time), time.millis.wrapping_sub(instant.millis)))?
+        }
         _ => (Some(local(args, 0)?), 0),
     };
     let Some(time) = time else { return Ok(Value::Null) };

@@ -3,7 +3,7 @@
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
 use dyetrace_expr::calendar::{self, Civil, DAY_MS, digits};
-use dyetrace_trace::{DataType, Decimal, Timestamp, Value};
+use dyetrace_trace::{DataType, Timestamp, Value};
 use jiff::tz::TimeZone;
 
 /// What stands between a timestamp's date and its time.
@@ -115,18 +115,4 @@ pub(super) fn format(value: &Value, standard: Standard) -> String {
         Value::TimestampLtz(time) => timestamp(*time) + "Z",
         other => other.to_string(),
     }
-}
-
-/// Flink writes a decimal without its trailing zeros, and unless `plain` as Java does: 100 is `1E+2`.
-pub(super) fn format_decimal(decimal: Decimal, plain: bool) -> String {
-    let all_digits = decimal.unscaled.unsigned_abs().to_string();
-    let digits = all_digits.trim_end_matches('0');
-    let exponent = all_digits.len() as i32 - 1 - i32::from(decimal.scale);
-    let ends_in_zero = all_digits.len() - digits.len() > usize::from(decimal.scale);
-    if plain || digits.is_empty() || (!ends_in_zero && exponent >= -6) {
-        let text = decimal.to_string();
-        return if decimal.scale == 0 { text } else { text.trim_end_matches('0').trim_end_matches('.').into() };
-    }
-    let (sign, point) = (if decimal.unscaled < 0 { "-" } else { "" }, if digits.len() > 1 { "." } else { "" });
-    format!("{sign}{}{point}{}E{exponent:+}", &digits[..1], &digits[1..])
 }

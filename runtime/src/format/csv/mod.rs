@@ -73,7 +73,7 @@ impl Csv {
     fn text(&self, value: &Value) -> String {
         match value {
             Value::Null => self.null_literal.clone().unwrap_or_default(),
-            Value::Decimal(decimal) if self.scientific => scalar::format_decimal(*decimal, false),
+            Value::Decimal(decimal) if self.scientific => dyetrace_expr::stripped_decimal(*decimal, false),
             Value::Array(items) | Value::Row(items) => {
                 items.iter().map(|item| self.text(item)).collect::<Vec<_>>().join(&self.element_delimiter)
             }

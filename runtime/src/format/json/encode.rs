@@ -51,7 +51,7 @@ impl Json {
                     entries.iter().filter_map(|(key, v)| Some((key.as_str().or(stand_in)?, v, &**value_type))),
                 )?
             }
-            (Value::Decimal(decimal), _) => scalar::format_decimal(*decimal, self.plain_decimals),
+            (Value::Decimal(decimal), _) => dyetrace_expr::stripped_decimal(*decimal, self.plain_decimals),
             (Value::Null | Value::Boolean(_), _) => value.to_string(),
             _ if value.as_f64().is_some_and(f64::is_finite) => value.to_string(),
             _ => quoted(&scalar::format(value, self.standard)),
