@@ -2,12 +2,12 @@
 
 // `println!` panics on a closed pipe; `writeln!` returns the error, which `Exit::report` takes quietly.
 #![deny(clippy::print_stdout)]
-#![allow(dead_code)]
 
 mod ask;
 mod commands;
 mod config;
 mod exit;
+mod live;
 mod logging;
 mod mask_key;
 mod options;

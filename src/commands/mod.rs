@@ -15,7 +15,9 @@ mod run;
 mod runs;
 mod sql;
 mod store;
+mod tap;
 mod tui;
+mod watch;
 mod why;
 mod why_not;
 
@@ -26,6 +28,8 @@ pub enum Command {
     // Run and record.
     Demo(demo::Args),
     Run(Box<run::Args>),
+    Watch(watch::Args),
+    Tap(tap::Args),
     Agent(agent::Args),
     Ingest(ingest::Args),
     FlinkAgent(flink_agent::Args),
@@ -53,6 +57,8 @@ impl Command {
             // Run and record.
             Self::Demo(args) => demo::run(args),
             Self::Run(args) => run::run(*args),
+            Self::Watch(args) => watch::run(args),
+            Self::Tap(args) => tap::run(args),
             Self::Agent(args) => agent::run(args),
             Self::Ingest(args) => ingest::run(args),
             Self::FlinkAgent(args) => flink_agent::run(args),

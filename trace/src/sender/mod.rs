@@ -186,7 +186,9 @@ impl Outlet for Sender {
 impl Shared {
     fn keep_sending(&self, mut link: Link) {
         let address = &self.collector.address;
-        while let Err(error) = self.converse(link) {
+        while let Err(error) = self.converse(link)
+            && !self.closed.load(Ordering::Relaxed)
+        {
             tracing::warn!("lost the agent at {address} ({error}); reconnecting");
             link = loop {
                 std::thread::sleep(RECONNECT_PAUSE);
