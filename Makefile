@@ -7,7 +7,7 @@ WORKSPACE := --locked --workspace
 DYETRACE := $(or $(CARGO_TARGET_DIR),target)/debug/dyetrace
 MAVEN := mvn --batch-mode --quiet --file flink-agent/pom.xml
 
-.PHONY: demo test lint sweep picture build install setup fetch
+.PHONY: demo test lint sweep picture fuzz build install setup fetch
 .NOTPARALLEL:
 
 demo: build
@@ -33,6 +33,11 @@ sweep: fetch
 # The README's picture, from the real UI.
 picture: build
 	CARGO_BIN_EXE_dyetrace=$(abspath $(DYETRACE)) cargo run $(WORKSPACE) --example picture -- docs/tui.svg
+
+# Needs nightly Rust and cargo-fuzz.
+FUZZ_SECONDS ?= 600
+fuzz:
+	for target in $$(cargo +nightly fuzz list); do cargo +nightly fuzz run $$target -- -max_total_time=$(FUZZ_SECONDS) || exit; done
 
 build:
 	@scripts/setup.sh build
