@@ -1,0 +1,69 @@
+package io.dyetrace.agent;
+
+import java.nio.charset.StandardCharsets;
+import java.util.Locale;
+
+/** What the text of a rule means, and which rows a sample takes. {@code trace/src/rules.rs} does the same. */
+public final class Level {
+    /** The forms of a rule. */
+    public enum Form {
+        ALL,
+        OFF,
+        TAP,
+        SAMPLE,
+        DYE
+    }
+
+    private static final int MILLION = 1_000_000;
+
+    public final Form form;
+    public final int perMillion;
+    public final String table;
+    public final String field;
+    public final String value;
+
+    private Level(Form form, int perMillion, String table, String field, String value) {
+        this.form = form;
+        this.perMillion = perMillion;
+        this.table = table;
+        this.field = field;
+        this.value = value;
+    }
+
+    /** Throws {@link IllegalArgumentException} for text that is no rule. */
+    public static Level parse(String text) {
+        String[] sides = text.split("=", 2);
+        String first = sides[0].trim();
+        int dot = first.lastIndexOf('.');
+        if (sides.length == 2) {
+            if (dot > 0 && dot < first.length() - 1) {
+                return new Level(Form.DYE, 0, first.substring(0, dot), first.substring(dot + 1), sides[1]);
+            }
+        } else if (first.matches("(\\d+\\.?\\d*|\\.\\d+)([eE]-?\\d+)?\\s*%")) {
+            double percent = Double.parseDouble(first.substring(0, first.length() - 1));
+            if (percent >= 0.0001 && percent <= 100) {
+                return new Level(Form.SAMPLE, (int) Math.round(percent * 10_000), "", "", "");
+            }
+        } else if (first.matches("(?i)all|off|tap")) {
+            return new Level(Form.valueOf(first.toUpperCase(Locale.ROOT)), 0, "", "", "");
+        }
+        throw new IllegalArgumentException(
+                "'" + text + "' is not a rule: write all, off, a share from 0.0001% to 100%, or TABLE.FIELD=VALUE");
+    }
+
+    /** FNV-1a of a file's name without its folder, or of {@code topic:partition}. */
+    public static long splitHash(String split) {
+        long hash = 0xcbf29ce484222325L;
+        for (byte next : split.substring(split.lastIndexOf('/') + 1).getBytes(StandardCharsets.UTF_8)) {
+            hash = (hash ^ (next & 0xFF)) * 0x100000001b3L;
+        }
+        return hash;
+    }
+
+    public static boolean isSampled(long splitHash, long offset, int perMillion) {
+        long mixed = splitHash + offset * 0x9e3779b97f4a7c15L;
+        mixed = (mixed ^ mixed >>> 30) * 0xbf58476d1ce4e5b9L;
+        mixed = (mixed ^ mixed >>> 27) * 0x94d049bb133111ebL;
+        return ((mixed ^ mixed >>> 31) >>> 1) % MILLION < perMillion;
+    }
+}

@@ -1,0 +1,221 @@
+package io.dyetrace.send;
+
+import io.dyetrace.wire.Batch;
+import io.dyetrace.wire.Detail;
+import io.dyetrace.wire.Event;
+import io.dyetrace.wire.Kind;
+import io.dyetrace.wire.Selection;
+import java.nio.charset.StandardCharsets;
+
+/**
+ * Numbers and batches the events of one stream, and accounts for every event that is shed.
+ *
+ * <p>Record events are written field by field, without a message object: {@link #begin}, the fields, {@link #end}.
+ */
+public final class EventStream {
+    /** A time, window or watermark that is not known. */
+    public static final long UNSET = Long.MIN_VALUE;
+
+    private static final int CHUNK_BYTES = 64 * 1024;
+    private static final int VARINT = 0;
+    private static final int FIXED64 = 1;
+    private static final int SIZED = 2;
+    /** An event's length is a varint padded to this many bytes, so that it can be filled in afterwards. */
+    private static final int LENGTH_BYTES = 3;
+
+    private final long base;
+    private final Outlet outlet;
+    private final Buffer chunk = new Buffer();
+    private long sequence;
+    private int finishedBytes;
+    private int events;
+    private long chunkSinceMs;
+    private long shed;
+    private long shedSinceMs;
+
+    /** Takes the id that {@link Ids#stream} gives. */
+    public EventStream(long base, Outlet outlet) {
+        this.base = base;
+        this.outlet = outlet;
+    }
+
+    public long nextId() {
+        return base | (sequence + 1);
+    }
+
+    /** Whether only the numbers are left that its last control events need. */
+    public boolean isExhausted() {
+        return sequence > Ids.MAX_SEQUENCE - (1 << 28);
+    }
+
+    /** Starts a record event, in place of one that was begun and never ended. */
+    public EventStream begin(Kind kind, Selection selection, long timeMs) {
+        if (events == 0) {
+            chunkSinceMs = timeMs;
+        }
+        chunk.truncate(finishedBytes);
+        tag(Batch.EVENTS_FIELD_NUMBER, SIZED).putByte(0).putByte(0).putByte(0);
+        return id(Event.ID_FIELD_NUMBER, nextId())
+                .number(Event.KIND_FIELD_NUMBER, kind.getNumber())
+                .number(Event.TIME_MS_FIELD_NUMBER, timeMs)
+                .number(Event.SELECTION_FIELD_NUMBER, selection.getNumber());
+    }
+
+    public EventStream stepOffset(long offset) {
+        return number(Event.STEP_OFFSET_FIELD_NUMBER, offset);
+    }
+
+    public EventStream parent(long id) {
+        return id(Event.PARENT_FIELD_NUMBER, id);
+    }
+
+    public EventStream head(long id) {
+        return id(Event.HEAD_FIELD_NUMBER, id);
+    }
+
+    public EventStream side(int side) {
+        return number(Event.SIDE_FIELD_NUMBER, side);
+    }
+
+    public EventStream row(int rowKind, Buffer fields) {
+        return number(Event.ROW_KIND_FIELD_NUMBER, rowKind).fields(fields);
+    }
+
+    public EventStream fields(Buffer row) {
+        return bytes(Event.FIELDS_FIELD_NUMBER, row);
+    }
+
+    public EventStream key(Buffer row) {
+        return bytes(Event.KEY_FIELD_NUMBER, row);
+    }
+
+    public EventStream entry(Buffer row) {
+        return bytes(Event.ENTRY_FIELD_NUMBER, row);
+    }
+
+    public EventStream windowEnd(long time) {
+        return time(Event.WINDOW_END_FIELD_NUMBER, time);
+    }
+
+    public EventStream eventTime(long time) {
+        return time(Event.EVENT_TIME_FIELD_NUMBER, time);
+    }
+
+    public EventStream watermark(long time) {
+        return time(Event.WATERMARK_FIELD_NUMBER, time);
+    }
+
+    public EventStream name(String name) {
+        return string(Event.NAME_FIELD_NUMBER, name);
+    }
+
+    public EventStream text(String text) {
+        return string(Event.TEXT_FIELD_NUMBER, text);
+    }
+
+    public EventStream count(long count) {
+        return number(Event.COUNT_FIELD_NUMBER, count);
+    }
+
+    public EventStream position(String split, long offset) {
+        return string(Event.SPLIT_FIELD_NUMBER, split).number(Event.OFFSET_FIELD_NUMBER, offset);
+    }
+
+    public EventStream flag(boolean flag) {
+        return number(Event.FLAG_FIELD_NUMBER, flag ? 1 : 0);
+    }
+
+    /** Finishes the event, and returns its id. */
+    public long end() {
+        int lengthAt = finishedBytes + 1;
+        int length = chunk.size() - lengthAt - LENGTH_BYTES;
+        chunk.set(lengthAt, length | 0x80);
+        chunk.set(lengthAt + 1, length >> 7 | 0x80);
+        chunk.set(lengthAt + 2, length >> 14);
+        finishedBytes = chunk.size();
+        events++;
+        sequence++;
+        if (finishedBytes >= CHUNK_BYTES) {
+            flush();
+        }
+        return base | sequence;
+    }
+
+    /** Sends a control event, after all that came before it and a GAP for what was shed. */
+    public void control(Event.Builder event) {
+        flush();
+        long now = System.currentTimeMillis();
+        if (shed > 0) {
+            Detail since = Detail.newBuilder().setSinceMs(shedSinceMs).build();
+            if (send(Event.newBuilder().setKind(Kind.KIND_GAP).setCount(shed).setDetail(since), now)) {
+                shed = 0;
+            } else {
+                shed++;
+            }
+        }
+        if (!send(event, now)) {
+            lose(1, now);
+        }
+    }
+
+    public void flush() {
+        chunk.truncate(finishedBytes);
+        if (events > 0 && !outlet.offer(chunk.toArray())) {
+            lose(events, chunkSinceMs);
+        }
+        chunk.clear();
+        finishedBytes = 0;
+        events = 0;
+    }
+
+    private boolean send(Event.Builder event, long now) {
+        event.setId(base | ++sequence).setTimeMs(now);
+        return outlet.control(Batch.newBuilder().addEvents(event).build().toByteArray());
+    }
+
+    private void lose(long count, long sinceMs) {
+        if (shed == 0) {
+            shedSinceMs = sinceMs;
+        }
+        shed += count;
+    }
+
+    private Buffer tag(int field, int wireType) {
+        return chunk.putVarint(field << 3 | wireType);
+    }
+
+    private EventStream id(int field, long id) {
+        if (id != 0) {
+            tag(field, FIXED64).putLong(id);
+        }
+        return this;
+    }
+
+    private EventStream number(int field, long value) {
+        if (value != 0) {
+            tag(field, VARINT).putVarint(value);
+        }
+        return this;
+    }
+
+    private EventStream time(int field, long time) {
+        if (time != UNSET) {
+            tag(field, VARINT).putVarint(time << 1 ^ time >> 63);
+        }
+        return this;
+    }
+
+    private EventStream bytes(int field, Buffer bytes) {
+        if (bytes != null && bytes.size() > 0) {
+            tag(field, SIZED).putSized(bytes);
+        }
+        return this;
+    }
+
+    private EventStream string(int field, String text) {
+        if (!text.isEmpty()) {
+            tag(field, SIZED).putSized(text.getBytes(StandardCharsets.UTF_8));
+        }
+        return this;
+    }
+}
