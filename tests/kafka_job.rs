@@ -156,7 +156,7 @@ fn upserts_and_deletes_survive_a_round_trip() {
         &changes,
         0,
         [
-            r#"{"op": "c", "after": {"item": "nut", "units": 5}}"#,
+            r#"{"op": "c", "after": {"item": "nut", "units": 5}, "source": {"db": "shop", "ts_ms": 1500}}"#,
             r#"{"op": "c", "after": {"item": "bolt", "units": 1}}"#,
             r#"{"op": "u", "before": {"item": "nut", "units": 5}, "after": {"item": "nut", "units": 8}}"#,
             r#"{"op": "d", "before": {"item": "bolt", "units": 1}}"#,
@@ -165,7 +165,8 @@ fn upserts_and_deletes_survive_a_round_trip() {
     let bounded = "'scan.bounded.mode' = 'latest-offset'";
     let formats = "'key.format' = 'raw', 'value.format' = 'json', 'value.fields-include' = 'EXCEPT_KEY'";
     let tables = format!(
-        "CREATE TABLE changes (item STRING, units INT) {}
+        "CREATE TABLE changes (item STRING, units INT, db STRING METADATA FROM 'value.source.database' VIRTUAL,
+           made TIMESTAMP_LTZ(3) METADATA FROM 'value.source.timestamp' VIRTUAL) {}
          CREATE TABLE stock (item STRING, units INT, PRIMARY KEY (item) NOT ENFORCED) {}",
         with(
             "kafka",
@@ -174,6 +175,8 @@ fn upserts_and_deletes_survive_a_round_trip() {
         ),
         with("upsert-kafka", &stock, &format!("{formats}, {bounded}")),
     );
+    let changelog = run("changes", &format!("{tables} SELECT * FROM changes;")).success().stdout;
+    assert_eq!(changelog.lines().next(), Some("+I[nut, 5, shop, 1970-01-01T00:00:01.500Z]"));
     run("upsert-out", &format!("{tables} INSERT INTO stock SELECT item, SUM(units) FROM changes GROUP BY item;"))
         .success();
     let written = values(&stock);

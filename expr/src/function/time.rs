@@ -244,8 +244,10 @@ fn to_instant(args: &mut Args) -> Outcome {
             parse_local(args)?.map_or(Value::Null, |time| Value::TimestampLtz(calendar::to_instant(time, &zone)))
         );
     }
+    // Flink drops the fraction of a DECIMAL, and keeps that of a DOUBLE.
+    let number = if args.get(0).as_decimal().is_some() { args.double(0)?.trunc() } else { args.double(0)? };
     let millis = match args.integer_or(1, 3)? {
-        digits @ 0..=3 => args.double(0)? * 10f64.powi(3 - digits as i32),
+        digits @ 0..=3 => number * 10f64.powi(3 - digits as i32),
         digits @ 4..=9 => (args.integer(0)?.div_euclid(10i64.pow(digits as u32 - 3))) as f64,
         other => return failed(format!("the precision of TO_TIMESTAMP_LTZ must be from 0 to 9, and is {other}")),
     };

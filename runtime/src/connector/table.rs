@@ -66,10 +66,7 @@ impl<'a> Declared<'a> {
             keys.into_iter().map(|(key, data_type)| (format!("{prefix}{key}"), data_type)).collect::<Vec<_>>()
         };
         Ok(match self.connector()? {
-            Connector::Filesystem => {
-                let format = Format::required(&self.options, "format")?;
-                [named("", filesystem::metadata()), named("", format.metadata())].concat()
-            }
+            Connector::Filesystem => named("", filesystem::metadata()),
             Connector::Kafka { .. } => {
                 [named("", kafka::metadata()), named("value.", kafka::value_format(&self.options)?.metadata())].concat()
             }

@@ -131,7 +131,7 @@ impl FileSource {
             }
         };
         for item in self.items.drain(..).filter(|_| place.offset > file.resume_after) {
-            self.inbox.accept(item, place, |key, found| find(&file.metadata, key).or_else(|| find(found, key)))?;
+            self.inbox.accept(item, place, |key, _| find(&file.metadata, key))?;
         }
         if at_end {
             self.end_split();

@@ -31,15 +31,13 @@ impl Decoder for CsvDecoder {
     }
 
     fn line(&mut self, line: &[u8], items: &mut Vec<Item>) -> Result<Progress, String> {
-        if self.record.open && (line.is_empty() || self.record.size() > MAX_RECORD_BYTES) {
-            self.record.abandon();
+        if self.record.is_open() && (line.is_empty() || self.record.size() > MAX_RECORD_BYTES) {
+            self.record.clear();
             let problem = if line.is_empty() { "a quote is never closed".into() } else { too_long() };
-            let fix =
-                format!("; if quotes are plain text here, set {}", self.setting("disable-quote-character", "true"));
-            return self.reject(problem + &fix, items).map(|()| Progress::Complete);
+            return self.reject(problem + &self.unquoted_hint(), items).map(|()| Progress::Complete);
         }
-        let is_comment = !self.record.open && line.trim_ascii_start().starts_with(b"#");
-        if !self.record.open {
+        let is_comment = !self.record.is_open() && line.trim_ascii_start().starts_with(b"#");
+        if !self.record.is_open() {
             if line.is_empty() || (self.csv.allow_comments && (is_comment || line.trim_ascii().is_empty())) {
                 return Ok(Progress::Complete);
             }
@@ -50,8 +48,10 @@ impl Decoder for CsvDecoder {
                 self.detect_delimiter(line, items);
             }
         }
-        self.record.feed(line);
-        if self.record.open {
+        // Looking for a comment, Flink passes over a line's leading spaces for good.
+        let indent = line.iter().take_while(|byte| **byte == b' ' && self.csv.allow_comments && !self.record.is_open());
+        self.record.feed(&line[indent.count()..]);
+        if self.record.is_open() {
             return Ok(Progress::Continues);
         }
         if let Err(problem) = self.row(items) {
@@ -80,6 +80,10 @@ impl CsvDecoder {
 
     fn setting(&self, key: &str, value: &str) -> String {
         format!("'{}{key}' = '{value}'", self.csv.prefix)
+    }
+
+    fn unquoted_hint(&self) -> String {
+        format!("; if quotes are plain text here, set {}", self.setting("disable-quote-character", "true"))
     }
 
     fn reject(&self, problem: String, items: &mut Vec<Item>) -> Result<(), String> {
@@ -130,6 +134,9 @@ impl CsvDecoder {
     }
 
     fn row(&mut self, items: &mut Vec<Item>) -> Result<(), String> {
+        if self.record.malformed {
+            return Err(format!("text follows a closing quote{}", self.unquoted_hint()));
+        }
         // Flink allows one delimiter at the end of a line.
         let trailing = self.record.len() == self.width + 1
             && self.record.raw(self.width).is_some_and(|f| f.trim_ascii().is_empty());

@@ -1,77 +1,103 @@
 //! Splits one CSV record, which may come in several lines, into fields.
+//!
+//! Flink's reader departs from the usual rules, which CSV libraries keep: an escape also works outside quotes and
+//! knows `\t` and `\n`, spaces after a closing quote are dropped, and anything else there is an error.
 
 use std::borrow::Cow;
 
-use csv_core::{ReadRecordResult, Reader, ReaderBuilder};
-
 use super::Csv;
 
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum State {
+    FieldStart,
+    Plain,
+    Quoted,
+    AfterQuote,
+}
+
 pub(super) struct Record {
-    reader: Reader,
+    delimiter: u8,
+    quote: Option<u8>,
+    escape: Option<u8>,
+    state: State,
     bytes: Vec<u8>,
     ends: Vec<usize>,
-    filled: usize,
-    count: usize,
-    /// Whether a quoted field is still open.
-    pub open: bool,
+    /// Whether text followed a closing quote.
+    pub malformed: bool,
 }
 
 impl Record {
     pub fn new(csv: &Csv, delimiter: u8) -> Self {
-        let mut builder = ReaderBuilder::new();
-        builder.delimiter(delimiter).quoting(csv.quote.is_some()).quote(csv.quote.unwrap_or(b'"')).escape(csv.escape);
-        Self { reader: builder.build(), bytes: vec![0; 256], ends: vec![0; 16], filled: 0, count: 0, open: false }
+        let (quote, escape, state) = (csv.quote, csv.escape, State::FieldStart);
+        Self { delimiter, quote, escape, state, bytes: Vec::new(), ends: Vec::new(), malformed: false }
     }
 
-    /// Takes a line that is not blank, or the next line of an open record.
+    /// Whether a quoted field goes on in the next line.
+    pub fn is_open(&self) -> bool {
+        self.state == State::Quoted
+    }
+
+    pub fn clear(&mut self) {
+        (self.state, self.malformed) = (State::FieldStart, false);
+        self.bytes.clear();
+        self.ends.clear();
+    }
+
     pub fn feed(&mut self, line: &[u8]) {
-        if !self.open {
-            (self.filled, self.count) = (0, 0);
+        if !self.is_open() {
+            self.clear();
         }
-        self.read(line);
-        if self.open && !matches!(line.last(), Some(b'\n' | b'\r')) {
-            self.read(b"\n");
-        }
-    }
-
-    fn read(&mut self, mut input: &[u8]) {
-        self.open = true;
-        while !input.is_empty() {
-            let (result, read, written, ended) =
-                self.reader.read_record(input, &mut self.bytes[self.filled..], &mut self.ends[self.count..]);
-            (input, self.filled, self.count) = (&input[read..], self.filled + written, self.count + ended);
-            match result {
-                ReadRecordResult::OutputFull => self.bytes.resize(self.bytes.len() * 2, 0),
-                ReadRecordResult::OutputEndsFull => self.ends.resize(self.ends.len() * 2, 0),
-                ReadRecordResult::InputEmpty => {}
-                ReadRecordResult::Record | ReadRecordResult::End => {
-                    self.open = false;
-                    return;
+        let mut input = line.iter().copied().peekable();
+        while let Some(byte) = input.next() {
+            let is_quote = Some(byte) == self.quote;
+            match self.state {
+                State::FieldStart if is_quote => self.state = State::Quoted,
+                State::Quoted if is_quote && input.next_if_eq(&byte).is_none() => self.state = State::AfterQuote,
+                State::Quoted => self.push(byte, &mut input),
+                _ if byte == self.delimiter => {
+                    self.ends.push(self.bytes.len());
+                    self.state = State::FieldStart;
+                }
+                _ if matches!(byte, b'\n' | b'\r') => break,
+                State::AfterQuote => self.malformed |= byte > b' ',
+                State::FieldStart | State::Plain => {
+                    self.push(byte, &mut input);
+                    self.state = State::Plain;
                 }
             }
         }
+        if !self.is_open() {
+            self.ends.push(self.bytes.len());
+        }
     }
 
-    /// Forgets an open record.
-    pub fn abandon(&mut self) {
-        self.reader.reset();
-        self.open = false;
+    #[inline]
+    fn push(&mut self, byte: u8, input: &mut impl Iterator<Item = u8>) {
+        let escaped = if Some(byte) == self.escape && self.escape != self.quote { input.next() } else { None };
+        self.bytes.push(match escaped {
+            None => byte,
+            Some(b'0') => 0,
+            Some(b'n') => b'\n',
+            Some(b'r') => b'\r',
+            Some(b't') => b'\t',
+            Some(other) => other,
+        });
     }
 
     pub fn size(&self) -> usize {
-        self.filled
+        self.bytes.len() + self.ends.len()
     }
 
     pub fn len(&self) -> usize {
-        self.count
+        self.ends.len()
     }
 
     pub fn raw(&self, index: usize) -> Option<&[u8]> {
-        let end = *self.ends[..self.count].get(index)?;
+        let end = *self.ends.get(index)?;
         self.bytes.get(index.checked_sub(1).map_or(0, |previous| self.ends[previous])..end)
     }
 
     pub fn fields(&self) -> impl Iterator<Item = Cow<'_, str>> {
-        (0..self.count).filter_map(|index| self.raw(index)).map(String::from_utf8_lossy)
+        (0..self.len()).filter_map(|index| self.raw(index)).map(String::from_utf8_lossy)
     }
 }

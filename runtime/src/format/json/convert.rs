@@ -54,9 +54,11 @@ impl<'a> Object<'a> {
         self.get(name).and_then(unquoted)
     }
 
-    /// Members of `other` take the place of this object's.
-    pub fn overlay(&mut self, other: Self) {
+    /// With the members of `other` in the place of those that are `replaced`.
+    pub fn overlaid(mut self, other: Self, replaced: impl Fn(&str) -> bool) -> Self {
+        self.0.retain(|(key, _)| !replaced(&key.0));
         self.0.extend(other.0);
+        self
     }
 }
 

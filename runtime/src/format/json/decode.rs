@@ -1,6 +1,7 @@
 //! Reads JSON records as rows, or as changes to rows.
 
 use dyetrace_trace::{Column, DataType, Row, RowKind, Timestamp, Value};
+use serde::Deserialize;
 
 use super::convert::{Converter, Object, elements};
 use super::{Envelope, Json, MetadataField};
@@ -42,7 +43,6 @@ impl Decoder for JsonDecoder {
             let skipped = match line.trim_ascii() {
                 [b'#', ..] | [b'/', b'/', ..] => Some("comments"),
                 b"[" | b"]" => Some("the brackets around the records"),
-                [b'{', .., b'}', b','] => None,
                 [b'{' | b'[', ..] if bracket_balance(line) > 0 => None,
                 _ => return Err(problem),
             };
@@ -89,7 +89,8 @@ impl JsonDecoder {
     }
 
     fn record(&self, text: &str, items: &mut Vec<Item>) -> Result<(), String> {
-        let message: Object<'_> = serde_json::from_str(text).map_err(|error| {
+        let mut reader = serde_json::Deserializer::from_str(text);
+        let message = Object::deserialize(&mut reader).map_err(|error| {
             let cause = match error.classify() {
                 serde_json::error::Category::Eof => "it is cut off".into(),
                 serde_json::error::Category::Data => "it is no object".into(),
@@ -97,6 +98,9 @@ impl JsonDecoder {
             };
             format!("{} is not a JSON record: {cause}", excerpt(text))
         })?;
+        if reader.end().is_err() && !text.ends_with("},") {
+            items.push(Item::Notice("what follows a record on its line is ignored, as on Flink".into()));
+        }
         match self.json.envelope {
             Envelope::None => self.emit(RowKind::Insert, &message, &message, items),
             Envelope::Debezium if self.json.schema_included => {
@@ -168,11 +172,13 @@ impl JsonDecoder {
         let rows = |member| message.get(member).and_then(elements).ok_or(format!("the change has no rows in {member}"));
         let object =
             |text: Option<_>| text.and_then(Object::parse).ok_or("a row of the change is missing or no object");
-        let mut changed = if kind == RowKind::UpdateAfter { Some(rows("old")?.into_iter()) } else { None };
-        for data in rows("data")? {
-            if let Some(changed) = &mut changed {
-                let mut before = object(Some(data))?;
-                before.overlay(object(changed.next())?);
+        let old = if kind == RowKind::UpdateAfter { rows("old")? } else { Vec::new() };
+        let all_old: Vec<_> = old.iter().filter_map(|text| Object::parse(text)).collect();
+        // Flink takes a column for changed in every row of a message if it is so in one.
+        let changed = |name: &str| all_old.iter().any(|row| row.get(name).is_some());
+        for (index, data) in rows("data")?.into_iter().enumerate() {
+            if kind == RowKind::UpdateAfter {
+                let before = object(Some(data))?.overlaid(object(old.get(index).copied())?, changed);
                 self.emit(RowKind::UpdateBefore, &before, message, items)?;
             }
             self.emit(kind, &object(Some(data))?, message, items)?;
