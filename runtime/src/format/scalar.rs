@@ -30,8 +30,10 @@ pub(super) fn parse(text: &str, data_type: &DataType, standard: Standard) -> Opt
         DataType::Bytes => Value::Bytes(STANDARD.decode(trimmed).ok()?.into()),
         DataType::Date => Value::Date(date(text)? as i32),
         DataType::Time { .. } => Value::Time(clock(text, Standard::Sql)?.0 as i32 * 1000),
-        DataType::Timestamp { .. } => Value::Timestamp(timestamp(trimmed, standard)?),
-        DataType::TimestampLtz { .. } => Value::TimestampLtz(timestamp(trimmed.strip_suffix('Z')?, standard)?),
+        DataType::Timestamp { precision } => Value::Timestamp(timestamp(trimmed, *precision, standard)?),
+        DataType::TimestampLtz { precision } => {
+            Value::TimestampLtz(timestamp(trimmed.strip_suffix('Z')?, *precision, standard)?)
+        }
         _ => return None,
     })
 }
@@ -56,10 +58,14 @@ fn clock(text: &str, standard: Standard) -> Option<(i64, u32)> {
     Some((calendar::second_of_day(part(0)?, part(3)?, second)?, nanos))
 }
 
-fn timestamp(text: &str, standard: Standard) -> Option<Timestamp> {
+/// Flink holds a timestamp of up to three digits as milliseconds, and any other whole.
+fn timestamp(text: &str, precision: u8, standard: Standard) -> Option<Timestamp> {
     let (day, time) = text.split_at_checked(10)?;
     let (second, nanos) = clock(time.strip_prefix(if standard == Standard::Sql { ' ' } else { 'T' })?, standard)?;
-    Some(calendar::timestamp(date(day)? * 86_400 + second, nanos))
+    Some(calendar::timestamp(
+        date(day)? * 86_400 + second,
+        if precision <= 3 { nanos - nanos % 1_000_000 } else { nanos },
+    ))
 }
 
 /// Reads a date or time in a spelling that Flink refuses, if it can mean only one thing.

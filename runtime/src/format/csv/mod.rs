@@ -64,6 +64,7 @@ impl Csv {
     pub(super) fn encode(&self, values: &[Value]) -> String {
         let field = |value: &Value| match value {
             Value::Null | Value::Boolean(_) => self.text(value),
+            Value::Decimal(_) => self.quoted(self.text(value)),
             _ if value.as_f64().is_some() => self.text(value),
             _ => self.quoted(self.text(value)),
         };
