@@ -1,0 +1,54 @@
+//! A job whose agent has stalled.
+
+use std::time::Duration;
+
+use dyetrace_harness::{Home, Process, wait_for};
+
+use crate::deployment::{Service, counted, counting_job};
+use crate::proxy::Proxy;
+use crate::stored::Stored;
+
+const ROWS: u64 = 2_000;
+const PADDING: usize = 1_000;
+
+/// A job that makes at least 4 MB of events and may keep 1 MB.
+fn start_stalled(name: &str, pressure: &str) -> (Process, Proxy, Service) {
+    let agent = Service::agent(Home::shared(), |command| command);
+    let proxy = Proxy::to(&agent.address);
+    proxy.hold(true);
+    let mut job = counting_job(Home::shared(), name, ROWS, 1_000_000, PADDING);
+    job.args(["--agent", &proxy.address, "--on-pressure", pressure]).env("DYETRACE_AGENT_SEND_BUFFER", "1MB");
+    let job = Process::spawn(&mut job);
+    proxy.wait_until_holding();
+    (job, proxy, agent)
+}
+
+#[test]
+fn block_holds_the_job_at_its_buffer_and_loses_nothing() {
+    let (job, proxy, _agent) = start_stalled("blocked", "block");
+    let reached = wait_for("the job to stand still", || {
+        let before = counted(&job.stdout());
+        std::thread::sleep(Duration::from_millis(1_500));
+        (counted(&job.stdout()) == before).then_some(before)
+    });
+    assert!(reached < ROWS / 2, "the job got to row {reached}");
+    proxy.hold(false);
+    assert_eq!(counted(&job.wait().success().stdout), ROWS);
+
+    let stored = Stored::of(Home::shared(), "blocked");
+    assert_eq!((stored.shed(), stored.events()), (0, stored.made()));
+}
+
+#[test]
+fn shed_lets_the_job_finish_and_counts_every_lost_event() {
+    let (job, proxy, _agent) = start_stalled("shedding", "shed");
+    wait_for("all results", || (counted(&job.stdout()) == ROWS).then_some(()));
+    proxy.hold(false);
+    job.wait().success();
+
+    let stored = Stored::of(Home::shared(), "shedding");
+    assert!(stored.shed() > 0 && !stored.records.is_empty());
+    assert_eq!(stored.events() + stored.shed(), stored.made());
+    let answer = Home::shared().run(["find", "numbers", "id=1", "--run", "shedding", "--json"]);
+    assert_eq!(answer.json()["coverage"], "partial");
+}
