@@ -32,11 +32,7 @@ const TIMED_STEP_INTERVAL: u64 = 512;
 /// What set a step off.
 #[derive(Clone, Copy)]
 pub enum Cause<'a> {
-    Record {
-        side: usize,
-        record: &'a Record,
-        placement: &'a Placement,
-    },
+    Record { side: usize, record: &'a Record, placement: &'a Placement },
     Timer(&'a Timer),
     Flush,
 }

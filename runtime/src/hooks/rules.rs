@@ -98,7 +98,8 @@ fn names_table(given: &str, name: &str) -> bool {
 }
 
 fn unknown<'a>(what: &str, name: &str, known: impl Iterator<Item = &'a String>) -> String {
-    let nearest = known.min_by_key(|known| strsim::damerau_levenshtein(&known.to_lowercase(), &name.to_lowercase()));
+    let likeness = |known: &String| strsim::jaro_winkler(&known.to_lowercase(), &name.to_lowercase());
+    let nearest = known.max_by(|a, b| likeness(a).total_cmp(&likeness(b)));
     let hint = nearest.map(|nearest| format!("; the nearest is {nearest}")).unwrap_or_default();
     format!("{name} is no {what} in this job{hint}")
 }

@@ -1,0 +1,165 @@
+//! Runs a script and keeps what it printed and recorded.
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, Mutex};
+
+use dyetrace_harness::repo;
+use dyetrace_runtime::sql::{CompileOptions, Statement, compile};
+use dyetrace_runtime::{JobError, RunOptions, run};
+use dyetrace_trace::graph::{Graph, Operator, Spec};
+use dyetrace_trace::wire::{Batch, Rule, RuleSet};
+use dyetrace_trace::{Chunk, Event, Kind, Outlet};
+use prost::Message;
+
+#[derive(Default)]
+pub struct Collector {
+    pub events: Mutex<Vec<Event>>,
+    live: Mutex<(u64, RuleSet)>,
+}
+
+impl Collector {
+    pub fn set_live_rules(&self, rules: Vec<Rule>) {
+        let mut live = self.live.lock().unwrap();
+        *live = (live.0 + 1, RuleSet { rules });
+    }
+}
+
+impl Outlet for Collector {
+    fn offer(&self, chunk: Chunk) -> bool {
+        self.events.lock().unwrap().extend(Batch::decode(&chunk.bytes[..]).unwrap().events);
+        true
+    }
+
+    fn control(&self, event: Event) {
+        self.events.lock().unwrap().push(event);
+    }
+
+    fn live_rules(&self, seen: &mut u64) -> Option<RuleSet> {
+        let (version, rules) = &*self.live.lock().unwrap();
+        (std::mem::replace(seen, *version) != *version).then(|| rules.clone())
+    }
+}
+
+pub struct Job {
+    pub graph: Graph,
+    _folder: Option<tempfile::TempDir>,
+}
+
+impl Job {
+    pub fn at(script: &Path) -> Self {
+        let options = CompileOptions { script: script.into(), ..CompileOptions::default() };
+        match compile(&std::fs::read_to_string(script).unwrap(), &options).unwrap().pop() {
+            Some(Statement::Job(graph)) => Self { graph, _folder: None },
+            other => panic!("{other:?} is no job"),
+        }
+    }
+
+    pub fn flights(name: &str) -> Self {
+        Self::at(&repo(&format!("examples/flights/{name}.sql")))
+    }
+
+    pub fn incident(name: &str) -> Self {
+        Self::at(&repo(&format!("tests/incidents/{name}/job.sql")))
+    }
+
+    /// Each table is a name, its columns, and its CSV.
+    pub fn of(tables: &[(&str, &str, &str)], query: &str) -> Self {
+        let folder = tempfile::tempdir().unwrap();
+        let mut script = "SET 'table.local-time-zone' = 'UTC';\n".to_owned();
+        for (name, columns, rows) in tables {
+            std::fs::write(folder.path().join(name), rows).unwrap();
+            script += &format!(
+                "CREATE TABLE {name} ({columns}) WITH ('connector' = 'filesystem', 'path' = '{name}', 'format' = 'csv');\n"
+            );
+        }
+        std::fs::write(folder.path().join("job.sql"), script + query).unwrap();
+        Self { graph: Self::at(&folder.path().join("job.sql")).graph, _folder: Some(folder) }
+    }
+
+    pub fn operator(&self, is_wanted: impl Fn(&Spec) -> bool) -> &Operator {
+        self.graph.operators.iter().find(|operator| is_wanted(&operator.spec)).unwrap()
+    }
+
+    pub fn sink(&self) -> &Operator {
+        self.operator(|spec| matches!(spec, Spec::Sink(_)))
+    }
+
+    #[track_caller]
+    pub fn printed(&self) -> String {
+        self.trace(&[]).succeeded().printed
+    }
+
+    pub fn trace(&self, rules: &[&str]) -> Ran {
+        self.run(recording(rules))
+    }
+
+    pub fn run(&self, options: RunOptions) -> Ran {
+        self.run_into(options, Arc::default())
+    }
+
+    /// Every run's events are checked against the contract.
+    pub fn run_into(&self, options: RunOptions, collector: Arc<Collector>) -> Ran {
+        let stdout = Arc::new(Mutex::new(Vec::new()));
+        let outcome = run(&self.graph, RunOptions { stdout: stdout.clone(), ..options }, Some(collector.clone()));
+        let events = collector.events.lock().unwrap().iter().map(|event| (event.id, event.clone())).collect();
+        let printed = String::from_utf8(stdout.lock().unwrap().clone()).unwrap();
+        let ran = Ran { outcome, printed, events };
+        ran.check_contract();
+        ran
+    }
+}
+
+pub fn rule(text: &str) -> Rule {
+    Rule { text: text.into(), ..Rule::default() }
+}
+
+pub fn recording(rules: &[&str]) -> RunOptions {
+    RunOptions { rules: rules.iter().copied().map(rule).collect(), ..RunOptions::default() }
+}
+
+/// The incidents whose sink always folds to one table, each with what Flink printed.
+pub fn deterministic_incidents() -> Vec<(PathBuf, String)> {
+    let folders = std::fs::read_dir(repo("tests/incidents")).unwrap().map(|entry| entry.unwrap().path());
+    let read = |folder: PathBuf| {
+        let case: serde_json::Value = serde_json::from_slice(&std::fs::read(folder.join("case.json")).ok()?).unwrap();
+        let printed = std::fs::read_to_string(folder.join("flink.out")).ok()?;
+        (case["deterministic"] == true).then(|| (folder.join("job.sql"), printed))
+    };
+    folders.filter_map(read).collect()
+}
+
+pub struct Ran {
+    pub outcome: Result<(), JobError>,
+    pub printed: String,
+    pub events: BTreeMap<u64, Event>,
+}
+
+impl Ran {
+    #[track_caller]
+    pub fn succeeded(self) -> Self {
+        self.outcome.as_ref().unwrap();
+        self
+    }
+
+    pub fn of(&self, operator: &Operator, kind: Kind) -> Vec<&Event> {
+        self.events.values().filter(|event| event.operator() == operator.id && event.kind() == kind).collect()
+    }
+
+    pub fn counter(&self, operator: &Operator, name: &str) -> u64 {
+        self.of(operator, Kind::Close).iter().filter_map(|close| close.detail.as_ref()?.counters.get(name)).sum()
+    }
+
+    fn check_contract(&self) {
+        for event in self.events.values() {
+            let id = event.event_id();
+            assert_eq!(event.kind() == Kind::Open, id.sequence() == 1, "{id}");
+            assert_eq!(event.kind() == Kind::Close, !self.events.contains_key(&(event.id + 1)), "{id}");
+            for earlier in [event.parent, event.head].into_iter().filter(|earlier| *earlier != 0) {
+                assert_eq!(self.events[&earlier].kind(), Kind::Output, "{id}");
+            }
+            let first = &self.events[&event.step().0];
+            assert_eq!((first.step_offset, &first.key, first.time_ms), (0, &event.key, event.time_ms), "{id}");
+        }
+    }
+}
