@@ -206,7 +206,7 @@ impl<'r> Tracer<'r> {
         let stalls = if waits { stall::findings(run, Thresholds::default().stall_ms())? } else { Vec::new() };
         let mut partners_left = PARTNERS_TRACED;
         let mut answers = Vec::new();
-        for (copies, fate) in rows.iter().zip(fates) {
+        for (copies, mut fate) in rows.iter().zip(fates) {
             let mut incidents = suspects.on(&fate.nodes);
             let explains_a_stop = |incident: &Incident| {
                 incident.severity > Severity::Info && (!fate.stops.is_empty() || within.is_none())
@@ -222,11 +222,16 @@ impl<'r> Tracer<'r> {
             });
             if let Some(stop) = fate
                 .stops
-                .iter()
+                .iter_mut()
                 .find(|stop| stop.cause == Cause::NoMatch && stop.topic == no_match::MISSING_KEY && partners_left > 0)
             {
                 partners_left -= 1;
-                incidents.extend(self.lost_partners(stop)?);
+                let (filtered, faults): (Vec<_>, Vec<_>) =
+                    self.lost_partners(stop)?.into_iter().partition(|lost| lost.cause == Cause::Filtered);
+                if let Some(partner) = filtered.first() {
+                    no_match::point_to_filtered(stop, partner);
+                }
+                incidents.extend(faults);
             }
             let is_waiting = fate.stops.iter().any(|stop| stop.cause == Cause::Pending);
             incidents.extend(fate.stops);

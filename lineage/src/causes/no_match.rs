@@ -85,7 +85,7 @@ pub(crate) fn without_partner(run: &Run, log: &KeyLog<'_>, spec: &Join, input: A
     let tables = other_tables(run, log.operator, event.side);
     let fix = format!("Add the missing row to {tables}, or use an outer join to keep rows without a partner.");
     let incident = Incident::new(Cause::NoMatch, Severity::Info, event, move |row, _| {
-        format!("{row} found no partner at {name}: {tables} had no row with {key}.{effect}")
+        format!("{row} found no partner at {name}: no row of {tables} with {key} got there.{effect}")
     });
     Some(incident.fixed_by(fix))
 }
@@ -265,4 +265,13 @@ fn point_to(run: &Run, incident: &mut Incident, partner: &Rc<Event>, is_same_but
     incident.fix = format!("Join on {function} of the key on both sides, or correct it at its source.");
     incident.others.push(partner.clone());
     (incident.severity, incident.topic) = (Severity::Warning, "near-key");
+}
+
+/// Tells a row without a partner that a filter took the partner away.
+pub(crate) fn point_to_filtered(incident: &mut Incident, partner: &Incident) {
+    let (own, filter) = (incident.wording.clone(), partner.wording.clone());
+    incident.wording =
+        Rc::new(move |row, other| format!("{} There was one, but {}", own(row, other), filter(other, "")));
+    incident.others.push(partner.subject.clone());
+    incident.fix.clone_from(&partner.fix);
 }

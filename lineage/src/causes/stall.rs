@@ -93,9 +93,9 @@ fn stalls(run: &Run, operator: &Operator, at_least_ms: i64) -> Result<Vec<Stall>
         }
         advance(inputs, channel, &event);
     })?;
-    for (stream, own) in
-        run.streams.of(operator.id).filter(|(_, own)| own.close().is_none_or(|close| close.watermark != Some(i64::MAX)))
-    {
+    let has_run_out =
+        |close: &Event| close.watermark == Some(i64::MAX) && run.as_of_ms.is_none_or(|as_of| close.time_ms <= as_of);
+    for (stream, own) in run.streams.of(operator.id).filter(|(_, own)| !own.close().is_some_and(has_run_out)) {
         let inputs = subtasks.entry(stream).or_default();
         let Some((beat, open)) = own.heartbeat().zip(opened(stream)) else { continue };
         for channel in unheard_channels(run, operator, inputs) {

@@ -38,8 +38,7 @@ pub(crate) fn batch_start(log: &KeyLog<'_>, output: At) -> At {
 }
 
 /// The last output. In a retracting stream also each one that TTL left behind, which nothing will retract.
-pub(super) fn standing(log: &KeyLog<'_>) -> Vec<At> {
-    let outputs: Vec<At> = log.outputs().collect();
+pub(super) fn standing(log: &KeyLog<'_>, outputs: &[At]) -> Vec<At> {
     let retracts = log.operator.changelog == dyetrace_trace::graph::Changelog::Retract;
     let abandoned = outputs.windows(2).filter(|pair| retracts && log.events[pair[1]].row_kind() == RowKind::Insert);
     abandoned.map(|pair| pair[0]).chain(outputs.last().copied()).collect()

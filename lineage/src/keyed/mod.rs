@@ -14,7 +14,7 @@ use std::ops::Range;
 use std::rc::Rc;
 
 use dyetrace_trace::graph::{Changelog, Operator, Phase, Spec};
-use dyetrace_trace::{Event, EventId, Kind};
+use dyetrace_trace::{Event, EventId, Kind, Selection};
 use foldhash::HashMap;
 
 use crate::pairing::{Identity, Sameness, left_over, pair};
@@ -172,15 +172,17 @@ impl<'r> KeyLog<'r> {
         origins.get(&output).map_or(&[], Vec::as_slice)
     }
 
-    /// The outputs that no later output retracted or replaced.
+    /// The outputs that no later output retracted or replaced. Those of a dyed row's neighbours are recorded nowhere
+    /// downstream, and so do not count.
     pub fn standing_outputs(&self) -> Vec<At> {
-        let outputs: Vec<At> = self.outputs().collect();
+        let outputs: Vec<At> =
+            self.outputs().filter(|&at| self.events[at].selection() != Selection::Neighbour).collect();
         let changes: Vec<&Event> = outputs.iter().map(|&at| &*self.events[at]).collect();
         let standing = match (&self.operator.spec, &self.operator.upsert_key) {
             _ if phase(self.operator) == Some(Phase::Local) || self.operator.changelog == Changelog::Append => {
                 return outputs;
             }
-            (Spec::GroupAggregate(_), _) => aggregate::standing(self),
+            (Spec::GroupAggregate(_), _) => aggregate::standing(self, &outputs),
             (Spec::WindowAggregate(_), _) => outputs
                 .iter()
                 .map(|&at| (self.events[at].window_end, at))

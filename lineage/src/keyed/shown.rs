@@ -33,13 +33,23 @@ pub(super) fn origins(log: &KeyLog<'_>) -> HashMap<At, Vec<At>> {
     let mut standing = HashMap::<Row, Vec<At>>::default();
     let mut showing = HashSet::<At>::default();
     let mut origins = HashMap::default();
+    let replaces_silently = prefers_latest && holds_one_row(&operator.spec) && operator.spec != Spec::Materialize;
+    let mut last_output = None;
     for (at, event) in log.events.iter().enumerate() {
         match event.kind() {
             Kind::Input if !log.is_retraction(at) && !was_dropped_late(log, at) => {
-                copies.entry(event.row()).or_default().push(at)
+                copies.entry(event.row()).or_default().push(at);
+                // A row that equals the one kept takes its place without a word.
+                if let Some(output) = last_output.filter(|&output: &At| {
+                    replaces_silently && log.events[output].fields == event.fields && !log.is_retraction(output)
+                }) && log.in_step(at, Kind::Output).is_none()
+                {
+                    origins.insert(output, vec![at]);
+                }
             }
             Kind::Output => {
                 let row = event.row();
+                last_output = Some(at);
                 let slot = standing.entry(replaced_by.map_or_else(|| row.clone(), |key| row.project(key))).or_default();
                 let ended = if log.is_retraction(at) || replaced_by.is_some() {
                     let taken_back = slot.iter().position(|&input| !log.is_live(input, at));

@@ -1,0 +1,241 @@
+//! Kinds of incident in forms that the cases in `tests/incidents` do not have.
+
+use dyetrace_harness::Home;
+use dyetrace_harness::flights::{ids, items};
+use serde_json::Value;
+
+use crate::{ask, findings, record};
+
+/// Records a job. Each table is its name, its columns and its CSV rows, which spaces separate; `_` stands for a space
+/// and `@` for the date.
+fn job(name: &str, tables: &[(&str, &str, &str)], sink: &str, statements: &str) {
+    let home = Home::shared();
+    let mut script = format!("CREATE TABLE out ({sink}) WITH ('connector' = 'print');\n");
+    for (table, columns, rows) in tables {
+        let lines: String =
+            rows.split_whitespace().map(|row| row.replace('_', " ").replace('@', "2025-01-01 ") + "\n").collect();
+        home.write(&format!("{name}/{table}.csv"), lines);
+        let options =
+            format!("'connector' = 'filesystem', 'path' = '{table}.csv', 'format' = 'csv', 'csv.null-literal' = ''");
+        script.push_str(&format!("CREATE TABLE {table} ({columns}) WITH ({options});\n"));
+    }
+    record(&home.write(&format!("{name}/job.sql"), script + statements), name, &[]).success();
+}
+
+/// Checks the first finding's cause and rows, and that its message or fix has each of the words.
+#[track_caller]
+fn first(answer: &Value, cause: &str, rows: &[i64], words: &[&str]) -> Value {
+    let all = if answer["answers"].is_array() { findings(answer) } else { items(&answer["findings"]).iter().collect() };
+    let finding = *all.first().unwrap_or_else(|| panic!("no finding in {answer}"));
+    assert_eq!(
+        (finding["cause"].as_str(), ids(items(&finding["records"]))),
+        (Some(cause), rows.to_vec()),
+        "{answer:#}"
+    );
+    let text = format!("{} {}", finding["message"].as_str().unwrap(), finding["fix"].as_str().unwrap());
+    assert!(words.iter().all(|word| text.contains(word)), "{words:?} in {text}");
+    finding.clone()
+}
+
+const TIMED: &str = "id INT, k STRING, ts TIMESTAMP(3), WATERMARK FOR ts AS ts - INTERVAL '5' SECOND";
+
+fn counted_in(window: &str) -> String {
+    format!("INSERT INTO out SELECT k, window_end, COUNT(*) FROM TABLE({window}) GROUP BY k, window_start, window_end;")
+}
+
+#[test]
+fn a_late_row_gets_the_delay_that_keeps_it_and_its_blast_radius() {
+    let rows = "1,a,@00:00:10 2,a,@00:00:50 3,b,@00:01:30 4,a,@00:00:40 5,b,@00:02:10";
+    let query = counted_in("TUMBLE(TABLE t, DESCRIPTOR(ts), INTERVAL '1' MINUTE)");
+    job("late-fix", &[("t", TIMED, rows)], "k STRING, until TIMESTAMP(3), n BIGINT", &query);
+    let late = first(
+        &ask("late-fix", &["check"]).exits(1).json(),
+        "late",
+        &[4],
+        &["id=3", "00:01:25", "INTERVAL '31' SECOND"],
+    );
+    let touched: Vec<_> = items(&late["impact"]["results"]).iter().map(|row| row["fields"].to_string()).collect();
+    assert_eq!(touched, [r#"{"k":"a","until":"2025-01-01T00:01","n":2}"#]);
+
+    for (delay, exit) in [("30", 1), ("31", 0)] {
+        let name = format!("late-fix-{delay}");
+        job(&name, &[("t", &TIMED.replace('5', delay), rows)], "k STRING, until TIMESTAMP(3), n BIGINT", &query);
+        ask(&name, &["check"]).exits(exit);
+    }
+
+    let silenced = Home::shared().write("silenced.toml", "[[silence]]\ncause = \"late\"\n");
+    ask("late-fix", &["check", "--config", silenced.to_str().unwrap()]).success();
+    ask("late-fix", &["check", "--fail-on", "error"]).success();
+    let own = "[thresholds]\nlate_share = 0.5\n[[check]]\nname = \"busy\"\nseverity = \"error\"\nsql = \"SELECT count() AS n FROM events HAVING n > 3\"";
+    let own = Home::shared().write("own.toml", own);
+    let report = ask("late-fix", &["check", "--config", own.to_str().unwrap()]).exits(1).json();
+    let severities: Vec<_> = items(&report["findings"])
+        .iter()
+        .map(|finding| format!("{} {}", finding["cause"], finding["severity"]))
+        .collect();
+    assert_eq!(severities, [r#""other" "error""#, r#""late" "info""#]);
+}
+
+#[test]
+fn a_clock_that_is_an_hour_fast_is_a_jump_and_a_quiet_night_is_not() {
+    let steady = |from: i64, to: i64, hour: i64| {
+        (from..to).map(|id| format!("{id},a,@{hour:02}:{id:02}:00 ")).collect::<String>()
+    };
+    let query = counted_in("TUMBLE(TABLE t, DESCRIPTOR(ts), INTERVAL '5' MINUTE)");
+    let sink = "k STRING, until TIMESTAMP(3), n BIGINT";
+    job("fast-clock", &[("t", TIMED, &(steady(1, 12, 0) + &steady(12, 13, 1) + &steady(13, 20, 0)))], sink, &query);
+    first(&ask("fast-clock", &["why-not", "t", "id=15"]).success().json(), "watermark-jump", &[12], &["1 h 1 min"]);
+    job("first-is-fast", &[("t", TIMED, &(steady(1, 2, 9) + &steady(2, 9, 0)))], sink, &query);
+    first(&ask("first-is-fast", &["check"]).exits(1).json(), "watermark-jump", &[1], &[]);
+    job(
+        "quiet-night",
+        &[("t", TIMED, &(steady(1, 12, 0) + &steady(12, 13, 6) + &steady(13, 14, 0) + &steady(14, 20, 6)))],
+        sink,
+        &query,
+    );
+    first(&ask("quiet-night", &["check"]).exits(1).json(), "late", &[13], &[]);
+}
+
+#[test]
+fn sessions_cumulations_and_frames_have_exactly_their_rows() {
+    let rows = "1,a,@00:00:01 2,a,@00:00:09 3,b,@00:00:11 4,a,@00:00:08 5,a,@00:00:25 6,a,@00:00:33";
+    let over = "INSERT INTO out SELECT k, ts, COUNT(*) OVER (PARTITION BY k ORDER BY ts ROWS BETWEEN 1 PRECEDING AND CURRENT ROW) FROM t;";
+    for (name, query, until, sources) in [
+        (
+            "session",
+            counted_in("SESSION(TABLE t PARTITION BY k, DESCRIPTOR(ts), INTERVAL '10' SECOND)"),
+            "00:00:43",
+            &[5, 6][..],
+        ),
+        (
+            "cumulate",
+            counted_in("CUMULATE(TABLE t, DESCRIPTOR(ts), INTERVAL '10' SECOND, INTERVAL '30' SECOND)"),
+            "00:00:30",
+            &[1, 2, 4, 5],
+        ),
+        ("over-rows", over.into(), "00:00:09", &[2, 4]),
+        ("over-range", over.replace("ROWS BETWEEN 1", "RANGE BETWEEN INTERVAL '16' SECOND"), "00:00:25", &[2, 5]),
+    ] {
+        job(name, &[("t", TIMED, rows)], "k STRING, until TIMESTAMP(3), n BIGINT", &query);
+        let answer = ask(name, &["why", "out", "k=a", &format!("until=2025-01-01 {until}")]).success().json();
+        assert_eq!(ids(items(&answer["answers"][0]["sources"])), sources, "{name}");
+    }
+}
+
+#[test]
+fn an_aggregate_or_deduplication_that_forgot_its_key_names_both_rows() {
+    let table = [("t", "id INT, k STRING, wait INT, arrived AS PROCTIME()", "1,a,0 2,b,0 3,b,1500 4,b,1500 5,a,1500")];
+    let ttl = "SET 'table.exec.state.ttl' = '2 s'; CREATE VIEW feed AS SELECT * FROM t WHERE PAUSE(wait);";
+    job(
+        "forgot-sum",
+        &table,
+        "k STRING, n BIGINT, PRIMARY KEY (k) NOT ENFORCED",
+        &format!("{ttl} INSERT INTO out SELECT k, COUNT(*) FROM feed GROUP BY k;"),
+    );
+    let answer = ask("forgot-sum", &["why", "out", "k=a"]).success().json();
+    first(&answer, "state-expired", &[1, 5], &["4.5 s", "'5 s'"]);
+    assert_eq!(ids(items(&answer["answers"][0]["sources"])), [5]);
+    first(&ask("forgot-sum", &["why-not", "t", "id=1"]).success().json(), "state-expired", &[1, 5], &[]);
+    assert!(findings(&ask("forgot-sum", &["why", "out", "k=b"]).success().json()).is_empty());
+
+    let keep_first = "INSERT INTO out SELECT k, id FROM (SELECT *, ROW_NUMBER() OVER (PARTITION BY k ORDER BY arrived) AS n FROM feed) WHERE n = 1;";
+    job("forgot-first", &table, "k STRING, n BIGINT", &format!("{ttl} {keep_first}"));
+    first(&ask("forgot-first", &["why", "out", "k=a"]).success().json(), "state-expired", &[1, 5], &[]);
+}
+
+#[test]
+fn a_sum_that_wraps_names_the_row_that_tipped_it_and_the_heaviest_come_first() {
+    let table = [("t", "id INT, k STRING, v INT", "1,a,5 2,a,2000000000 3,a,-70 4,a,900000000 5,b,1")];
+    job("wrapped-sum", &table, "k STRING, total INT", "INSERT INTO out SELECT k, SUM(v) FROM t GROUP BY k;");
+    let answer = ask("wrapped-sum", &["why", "out", "k=a"]).success().json();
+    first(&answer, "overflow", &[4], &["2899999935", "AS BIGINT"]);
+    assert_eq!(
+        Vec::from_iter(items(&answer["answers"][0]["sources"]).iter().map(|source| ids([source])[0])),
+        [2, 4, 3, 1]
+    );
+}
+
+#[test]
+fn a_row_without_a_partner_is_told_what_became_of_the_partner() {
+    let tables = [
+        ("sales", "id INT, sku STRING, n INT", "1,A1,1 2,B2_,1 3,C3,1 4,D4,9 5,E55,1"),
+        (
+            "items",
+            "id INT, sku STRING, listed BOOLEAN, most INT",
+            "11,A1,true,5 12,B2,true,5 13,C3,false,5 14,D4,true,5 15,E5,true,5",
+        ),
+    ];
+    job(
+        "partners",
+        &tables,
+        "id INT",
+        "INSERT INTO out SELECT s.id FROM sales s JOIN items i ON s.sku = i.sku AND s.n <= i.most WHERE i.listed;",
+    );
+    let why_not = |id: &str| ask("partners", &["why-not", "out", id]).success().json();
+    first(&why_not("id=2"), "no-match", &[2, 12], &["spaces", "TRIM"]);
+    first(&why_not("id=3"), "no-match", &[3, 13], &["listed"]);
+    first(&why_not("id=4"), "filtered", &[4, 14], &["n <= most", "n = 9"]);
+    first(&why_not("id=5"), "no-match", &[5], &["nearest there is sku = 'E5'"]);
+}
+
+#[test]
+fn a_repeated_lookup_row_is_a_fault_and_many_lines_to_an_order_are_not() {
+    let orders = ("orders", "id INT, customer INT, postage INT", "1,1,5 2,2,5 3,3,5 4,4,5");
+    let customers = ("customers", "id INT, customer INT, town STRING", "11,1,Ely 12,2,Rye 13,2,Wye 14,3,Ayr 15,4,Ely");
+    job(
+        "twice",
+        &[orders, customers],
+        "id INT, town STRING",
+        "INSERT INTO out SELECT o.id, c.town FROM orders o JOIN customers c ON o.customer = c.customer;",
+    );
+    first(&ask("twice", &["why", "out", "id=2"]).success().json(), "fan-out", &[2, 12, 13], &["2 times"]);
+    assert!(findings(&ask("twice", &["why", "out", "id=1"]).success().json()).is_empty());
+
+    let lines = ("lines", "id INT, order_id INT, price INT", "21,1,3 22,1,4 23,2,3 24,2,9 25,3,1 26,3,2");
+    let joined = "FROM orders o JOIN lines l ON o.id = l.order_id GROUP BY o.customer;";
+    job(
+        "prices",
+        &[orders, lines],
+        "customer INT, total INT",
+        &format!("INSERT INTO out SELECT o.customer, SUM(l.price) {joined}"),
+    );
+    assert!(findings(&ask("prices", &["why", "out", "customer=1"]).success().json()).is_empty());
+    job(
+        "postage",
+        &[orders, lines],
+        "customer INT, total INT",
+        &format!("INSERT INTO out SELECT o.customer, SUM(o.postage) {joined}"),
+    );
+    first(&ask("postage", &["why", "out", "customer=1"]).success().json(), "fan-out", &[1, 21, 22], &["sum"]);
+    ask("postage", &["check"]).success();
+}
+
+#[test]
+fn plain_inserts_overwrite_one_another_under_a_primary_key() {
+    let table = [("t", "id INT, k STRING, v INT", "1,a,10 2,b,20 3,a,30")];
+    job("overwritten", &table, "k STRING, v INT, PRIMARY KEY (k) NOT ENFORCED", "INSERT INTO out SELECT k, v FROM t;");
+    first(&ask("overwritten", &["why-not", "out", "v=10"]).success().json(), "key-conflict", &[1, 3], &["k = 'a'"]);
+    ask("overwritten", &["why", "out", "v=10"]).exits(3);
+    ask("overwritten", &["check"]).success();
+}
+
+#[test]
+fn as_of_shows_a_row_still_waiting_and_what_held_it() {
+    let columns = "id INT, k STRING, ts TIMESTAMP(3), wait INT, WATERMARK FOR ts AS ts";
+    let busy: String = (1..40).map(|id| format!("{id},a,@00:{id:02}:00,500 ")).collect();
+    let tables = [
+        ("busy", columns, busy.as_str()),
+        ("quiet", columns, "101,a,@00:00:10,100 102,a,@00:00:20,100 103,a,@00:00:30,100 104,a,@01:00:00,30000"),
+    ];
+    let both = "CREATE VIEW t AS SELECT k, ts FROM busy WHERE PAUSE(wait) UNION ALL SELECT k, ts FROM quiet WHERE PAUSE(wait);";
+    job(
+        "waiting",
+        &tables,
+        "k STRING, until TIMESTAMP(3), n BIGINT",
+        &(both.to_owned() + &counted_in("TUMBLE(TABLE t, DESCRIPTOR(ts), INTERVAL '1' MINUTE)")),
+    );
+    let answer = ask("waiting", &["why-not", "busy", "id=3", "--as-of", "15s"]).success().json();
+    first(&answer, "watermark-stalled", &[], &["quiet has held the watermark at 2025-01-01T00:00:30"]);
+    assert_eq!(findings(&answer)[1]["cause"], "pending");
+    assert!(findings(&ask("waiting", &["why-not", "busy", "id=3"]).success().json()).is_empty());
+}

@@ -1,0 +1,69 @@
+//! Lineage against an independent model, on seeded jobs and data. `DYETRACE_LINEAGE_JOBS` says how many.
+
+use std::collections::BTreeSet;
+
+use dyetrace_harness::flights::items;
+use dyetrace_harness::{Home, fold, sweep_size};
+use serde_json::Value;
+
+use crate::model::{Job, Joined, Row, Shape, Source};
+use crate::{ask, record};
+
+fn run(job: &Job, name: &str, options: &[&str]) -> String {
+    let home = Home::shared();
+    home.write(&format!("{name}/a.json"), job.file(&job.a, &["rev", "k", "g", "v", "sec"]));
+    home.write(&format!("{name}/b.json"), job.file(&job.b, &["rev", "k", "w"]));
+    record(&home.write(&format!("{name}/job.sql"), job.script()), name, options).success().stdout
+}
+
+fn source(record: &Value) -> Source {
+    (record["table"].as_str().unwrap().into(), record["fields"]["rev"].as_i64().unwrap(), record["kind"] == "-D")
+}
+
+fn check(seed: u64) {
+    let (job, name) = (Job::generate(seed), format!("generated-{seed}"));
+    let context = format!("seed {seed}:\n{}", job.script());
+    // Which rows are late depends on how subtasks interleave, and so does the last to arrive.
+    let is_order_free = !matches!(job.shape, Shape::Windows { .. } | Shape::KeepLast);
+    run(&job, &name, &["-p", if is_order_free && seed % 3 == 2 { "2" } else { "1" }]);
+
+    let answers = ask(&name, &["why", "outcome"]).json();
+    assert_eq!(answers["coverage"], "complete", "{context}\n{}", answers["coverage_notes"]);
+    let row = |answer: &Value| {
+        let sources: BTreeSet<Source> = items(&answer["sources"]).iter().map(source).collect();
+        assert_eq!(sources.len(), items(&answer["sources"]).len(), "a source twice; {context}");
+        Row { fields: ["x", "y", "z"].map(|name| answer["record"]["fields"][name].as_i64()).into(), sources }
+    };
+    let mut table: Vec<Row> = items(&answers["answers"]).iter().map(row).collect();
+    table.sort();
+    assert_eq!(table, job.expected(), "{context}");
+
+    let counted: BTreeSet<&Source> = table.iter().flat_map(|row| &row.sources).collect();
+    for (table, changes) in
+        [("a", &job.a), ("b", &job.b)].into_iter().take(if job.joined == Joined::No { 1 } else { 2 })
+    {
+        let fates = ask(&name, &["why-not", table]).success().json();
+        assert_eq!(items(&fates["answers"]).len(), changes.len(), "{context}");
+        for fate in items(&fates["answers"]) {
+            let reached = !items(&fate["results"]).is_empty();
+            assert_eq!(reached, counted.contains(&source(&fate["record"])), "{context}\n{fate}");
+            // A row that an anti join only looks for has no result of its own to reach.
+            let is_named = |finding: &Value| finding["cause"] != "other" || (job.joined, table) == (Joined::Anti, "b");
+            assert!(reached || items(&fate["findings"]).first().is_some_and(is_named), "{context}\n{fate}");
+        }
+    }
+
+    if let Some(result) = table.get(seed as usize % table.len().max(1)) {
+        let printed = run(&job.restricted_to(&result.sources), &format!("{name}-again"), &["--trace", "off"]);
+        let fields = result.fields.iter().map(|field| field.unwrap().to_string()).collect::<Vec<_>>().join(", ");
+        assert!(
+            fold(&printed).iter().any(|row| row.trim_matches(['+', 'I', '[', ']']) == fields),
+            "{context}\n{fields} is not in\n{printed}"
+        );
+    }
+}
+
+#[test]
+fn sources_and_fates_agree_with_the_model() {
+    (0..sweep_size("DYETRACE_LINEAGE_JOBS", 24)).for_each(check);
+}
