@@ -6,6 +6,8 @@ use dyetrace_expr::calendar::{self, Civil, DAY_MS, digits};
 use dyetrace_trace::{DataType, Timestamp, Value};
 use jiff::tz::TimeZone;
 
+use super::{Item, excerpt};
+
 /// What stands between a timestamp's date and its time.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Standard {
@@ -36,6 +38,20 @@ pub(super) fn parse(text: &str, data_type: &DataType, standard: Standard) -> Opt
         }
         _ => return None,
     })
+}
+
+/// A report of where Flink reads a text without complaint, and yet not as it was meant.
+#[inline]
+pub(super) fn misreading(text: &str, value: &Value, name: &str, data_type: &DataType) -> Option<Item> {
+    match (value, data_type) {
+        (Value::Null, DataType::Decimal { .. }) => {
+            Some(Item::Nulled(format!("column {name}: {} does not fit {data_type}", excerpt(text))))
+        }
+        (Value::Boolean(false), _) if !text.trim().eq_ignore_ascii_case("false") => {
+            Some(Item::Notice(format!("column {name} is FALSE for all but the word true, as on Flink")))
+        }
+        _ => None,
+    }
 }
 
 fn date(text: &str) -> Option<i64> {

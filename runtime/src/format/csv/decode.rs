@@ -18,6 +18,7 @@ pub(crate) struct CsvDecoder {
     width: usize,
     /// Until a file's first row, a line may be a title or a header, and may show another delimiter.
     at_start: bool,
+    has_header: bool,
     builder: RowBuilder,
 }
 
@@ -74,6 +75,7 @@ impl CsvDecoder {
             positions: (0..columns.len()).collect(),
             width: columns.len(),
             at_start: true,
+            has_header: false,
             builder: RowBuilder::default(),
         }
     }
@@ -162,7 +164,11 @@ impl CsvDecoder {
                 continue;
             }
             match self.value(&text, &column.data_type) {
-                Some(value) => self.builder.push(&value),
+                Some(Value::Null) if self.is_null(&text) => self.builder.push(&Value::Null),
+                Some(value) => {
+                    items.extend(scalar::misreading(&text, &value, &column.name, &column.data_type));
+                    self.builder.push(&value);
+                }
                 None => self.builder.push(&self.unreadable(&text, column, items)?),
             }
         }
@@ -208,7 +214,7 @@ impl CsvDecoder {
         let looks_null = ["", "na", "n/a", "null", "none", "nil", "nan", "-", "\\n"].contains(&&*text.to_lowercase());
         let hint = match example {
             _ if looks_null => format!("; if it stands for NULL, set {}", self.setting("null-literal", text)),
-            _ if self.at_start && text.starts_with(char::is_alphabetic) => {
+            _ if self.at_start && !self.has_header && text.starts_with(char::is_alphabetic) => {
                 "; if this line is a header, remove it".into()
             }
             Some(example) => format!("; write it like {example}, or read it as STRING and convert it in the query"),
@@ -223,6 +229,11 @@ impl CsvDecoder {
     }
 
     fn wrong_width(&self) -> String {
+        let unnamed = self.columns.iter().zip(self.named_fields()).filter(|(_, field)| field.is_none());
+        let unnamed: Vec<_> = unnamed.map(|(column, _)| column.name.as_str()).collect();
+        if self.at_start && !unnamed.is_empty() && unnamed.len() * 2 < self.columns.len() {
+            return format!("the header has no column {}", unnamed.join(", "));
+        }
         let line = self.record.fields().collect::<Vec<_>>().join(&char::from(self.csv.delimiter()).to_string());
         let mut others = USUAL_DELIMITERS.into_iter().filter(|other| *other != self.csv.delimiter());
         let hint = others.find(|other| line.split(char::from(*other)).count() == self.width).filter(|_| self.width > 1);
@@ -232,15 +243,19 @@ impl CsvDecoder {
         format!("expected {wanted} fields and found {found} in {}{}", excerpt(&line), hint.unwrap_or_default())
     }
 
-    /// If the record names the columns, the field of each.
-    fn header(&self) -> Option<Vec<usize>> {
+    /// For each column, the field that holds its name.
+    fn named_fields(&self) -> Vec<Option<usize>> {
         let plain = |name: &str| name.to_lowercase().replace(|c: char| !c.is_alphanumeric(), "");
         let names: Vec<_> = self.record.fields().map(|field| plain(&field)).collect();
-        let found = self.columns.iter().map(|column| names.iter().position(|name| *name == plain(&column.name)));
-        let found: Vec<_> = found.collect();
+        self.columns.iter().map(|column| names.iter().position(|name| *name == plain(&column.name))).collect()
+    }
+
+    /// If the record names the columns, the field of each.
+    fn header(&self) -> Option<Vec<usize>> {
+        let found = self.named_fields();
         let in_place = found.iter().enumerate().filter(|(column, field)| **field == Some(*column)).count();
         let partly_renamed = in_place * 2 >= found.len() && in_place == found.iter().flatten().count();
-        let positional = (partly_renamed && names.len() == found.len()).then(|| (0..found.len()).collect());
+        let positional = (partly_renamed && self.record.len() == found.len()).then(|| (0..found.len()).collect());
         found.into_iter().collect::<Option<_>>().or(positional)
     }
 
@@ -260,7 +275,7 @@ impl CsvDecoder {
             _ if filled.is_empty() => skipped("an empty row"),
             Some(positions) => {
                 let moved = positions.iter().enumerate().any(|(column, field)| column != *field);
-                (self.positions, self.width) = (positions, self.record.len());
+                (self.positions, self.width, self.has_header) = (positions, self.record.len(), true);
                 skipped(if moved { "the header, which puts the columns in another order," } else { "the header" })
             }
             None if self.at_start && is_title && self.columns.len() > 1 => skipped("a title"),

@@ -123,7 +123,11 @@ impl Converter<'_> {
                 let whole = json.parse::<f64>().ok().map(|number| (number as i128).to_string());
                 whole.and_then(|whole| scalar::parse(&whole, data_type, self.json.standard))
             }
-            _ => unquoted(json).and_then(|text| scalar::parse(&text, data_type, self.json.standard)),
+            _ => unquoted(json).and_then(|text| {
+                let value = scalar::parse(&text, data_type, self.json.standard)?;
+                self.items.extend(scalar::misreading(&text, &value, name, data_type));
+                Some(value)
+            }),
         };
         converted.map_or_else(|| self.unreadable(json, data_type, name), Ok)
     }
