@@ -172,14 +172,17 @@ impl<'r> Tracer<'r> {
         let mut fates = Vec::new();
         for copies in rows {
             let mut fate = Fate::default();
-            let mut passed_a_filter = false;
-            for copy in copies {
-                let own = trails.fate(copy);
-                passed_a_filter |= own
-                    .nodes
+            let own_fates: Vec<Fate> = copies.iter().map(|copy| trails.fate(copy)).collect();
+            let got_in = |own: &Fate| {
+                own.nodes
                     .iter()
-                    .any(|node| run.operator(node.operator()).is_some_and(|at| at.spec.is_stateful() || is_sink(at)));
-                if is_wanted(copy) {
+                    .any(|node| run.operator(node.operator()).is_some_and(|at| at.spec.is_stateful() || is_sink(at)))
+            };
+            let passed_a_filter = own_fates.iter().any(got_in);
+            for (copy, own) in copies.iter().zip(own_fates) {
+                let is_other_branch =
+                    passed_a_filter && !got_in(&own) && own.stops.iter().all(|stop| stop.cause == Cause::Filtered);
+                if is_wanted(copy) && !is_other_branch {
                     fate.stops.extend(
                         own.stops.into_iter().filter(is_relevant).chain(taken_back.get(&copy.event_id()).cloned()),
                     );

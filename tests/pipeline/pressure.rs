@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use dyetrace_harness::flights::items;
 use dyetrace_harness::{Home, Process, wait_for};
 
 use crate::deployment::{Service, counted, counting_job};
@@ -51,4 +52,10 @@ fn shed_lets_the_job_finish_and_counts_every_lost_event() {
     assert_eq!(stored.events() + stored.shed(), stored.made());
     let answer = Home::shared().run(["find", "numbers", "id=1", "--run", "shedding", "--json"]);
     assert_eq!(answer.json()["coverage"], "partial");
+
+    // Every row did count, so the only thing to say against one is that its trail was shed.
+    let fates = Home::shared().run(["why-not", "numbers", "--run", "shedding", "--json"]).success().json();
+    let findings: Vec<_> = items(&fates["answers"]).iter().flat_map(|answer| items(&answer["findings"])).collect();
+    assert!(findings.iter().all(|finding| finding["topic"] == "not-recorded"), "{findings:?}");
+    Home::shared().run(["check", "--run", "shedding"]).success();
 }

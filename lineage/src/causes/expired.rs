@@ -3,7 +3,7 @@
 
 use std::rc::Rc;
 
-use dyetrace_trace::graph::{Join, JoinTiming, JoinType, Spec};
+use dyetrace_trace::graph::{Join, JoinTiming, JoinType, Phase, Spec};
 use dyetrace_trace::{Event, Kind, RowKind, histogram};
 use foldhash::HashSet;
 
@@ -31,7 +31,8 @@ pub(super) fn on_key(run: &Run, log: &KeyLog<'_>) -> Vec<Incident> {
         {
             return lost_partners(run, log, join);
         }
-        Spec::GroupAggregate(_) | Spec::Normalize if is_whole => restarts(run, log),
+        Spec::GroupAggregate(aggregate) if is_whole && aggregate.phase != Phase::Local => restarts(run, log),
+        Spec::Normalize if is_whole => restarts(run, log),
         Spec::Rank(rank) if is_whole && rank.keep.is_some() && rank.window.is_none() => restarts(run, log),
         _ => Vec::new(),
     };

@@ -107,7 +107,7 @@ pub(crate) fn incidents(tracer: &mut Tracer<'_>, join: &Operator, bursts: &[Burs
                     &rivals[rivals.len() - 1].0,
                     move |_, stored| {
                         format!(
-                            "{stored} were all in the state of {join_name} when their partner came. It emitted them in its map's order \
+                            "{stored} were in the state of {join_name} when their partner came. It emitted them in its map's order \
                          ({order}), which is not arrival order and differs between state backends, and {decider} at {receiver_name} goes by that order."
                         )
                     },

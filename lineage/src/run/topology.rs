@@ -46,6 +46,7 @@ impl Topology {
 
     pub fn new(mut graph: Graph) -> Self {
         graph.operators = inputs_first(std::mem::take(&mut graph.operators));
+        graph.operators.iter_mut().for_each(|operator| make_names_unique(&mut operator.columns));
         let label = |(place, operator): (usize, &Operator)| {
             let inputs = (0..operator.inputs.len()).map(|side| match operator.spec {
                 Spec::Sink(_) if !operator.columns.is_empty() => operator.columns.as_slice().into(),
@@ -214,4 +215,15 @@ fn inputs_first(mut waiting: Vec<Operator>) -> Vec<Operator> {
         ordered.push(waiting.remove(ready.unwrap_or(0)));
     }
     ordered
+}
+
+/// A join may have one name on both sides. The second becomes `name0`, as in Flink.
+fn make_names_unique(columns: &mut [Column]) {
+    let mut taken = BTreeSet::new();
+    for column in columns {
+        let numbered = (0..).map(|number| format!("{}{number}", column.name));
+        column.name =
+            [column.name.clone()].into_iter().chain(numbered).find(|name| !taken.contains(name)).unwrap_or_default();
+        taken.insert(column.name.clone());
+    }
 }
