@@ -39,7 +39,7 @@ public final class SqlEncoder extends RowEncoder {
 
     /** For the keys of an operator that groups rows without a key context. */
     public static RowEncoder ofKeySelector(Object selector, Mask mask) {
-        return new SqlEncoder(List.of(((RowDataKeySelector) selector).getProducedType().toRowFieldTypes()), mask);
+        return new SqlEncoder(((RowDataKeySelector) selector).getProducedType().toRowType().getChildren(), mask);
     }
 
     public List<LogicalType> types() {
