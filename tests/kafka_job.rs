@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use dyetrace_harness::{Home, Kafka, Outcome, Process, fold, wait_for};
+use dyetrace_harness::{Home, Kafka, Outcome, Process, fold, free_port, wait_for};
 use rdkafka::consumer::{BaseConsumer, CommitMode, Consumer};
 use rdkafka::producer::{BaseProducer, BaseRecord, Producer};
 use rdkafka::{ClientConfig, Offset, TopicPartitionList};
@@ -147,6 +147,32 @@ fn a_stretch_of_a_topic_is_rerun_and_the_group_keeps_its_offset() {
         assert_eq!(run(&format!("stretch-{index}"), &script).success().stdout, expected, "{start}, {stop}");
     }
     assert_eq!(group.committed(&events), Offset::Offset(3));
+}
+
+#[test]
+fn a_bounded_read_ends_although_the_last_offset_is_a_transaction_marker() {
+    let events = topic(2);
+    let producer: BaseProducer = client().set("transactional.id", &events).create().unwrap();
+    producer.init_transactions(PATIENCE).and_then(|()| producer.begin_transaction()).unwrap();
+    producer.send(BaseRecord::<(), _>::to(&events).partition(1).payload("1")).unwrap();
+    producer.commit_transaction(PATIENCE).unwrap();
+    let watcher = Group::new("watcher").0;
+    wait_for("the marker", || watcher.fetch_watermarks(&events, 1, PATIENCE).ok().filter(|(_, end)| *end == 2));
+
+    let options = "'format' = 'csv', 'scan.startup.mode' = 'earliest-offset', 'scan.bounded.mode' = 'latest-offset'";
+    let script = format!("CREATE TABLE events (id INT) {} SELECT * FROM events;", with("kafka", &events, options));
+    assert_eq!(run("marker", &script).success().stdout, "+I[1]\n");
+}
+
+#[test]
+fn a_broker_that_is_not_there_is_named() {
+    let address = format!("127.0.0.1:{}", free_port());
+    let script = format!(
+        "CREATE TABLE t (id INT) WITH ('connector' = 'kafka', 'topic' = 't', 'format' = 'csv',
+           'properties.bootstrap.servers' = '{address}', 'scan.startup.mode' = 'latest-offset');
+         SELECT * FROM t;"
+    );
+    run("no-broker", &script).exits(4).complains(&format!("cannot reach Kafka at {address}"));
 }
 
 #[test]

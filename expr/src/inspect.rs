@@ -6,7 +6,7 @@ use dyetrace_trace::graph::Expr;
 use dyetrace_trace::{DataType, Decimal, Value};
 
 use crate::error::Outcome;
-use crate::eval::{Compiler, Frame};
+use crate::eval::{Compiler, Frame, Node};
 use crate::function::{Args, Run};
 use crate::numeric::{self, Operation, Wide, is_integer};
 use crate::{Context, EvalError};
@@ -43,14 +43,31 @@ pub enum LossKind {
     CastFailed,
 }
 
-/// Takes expressions from Flink's planner too. Only the parts that are reached need to be known and readable.
+/// An expression that is inspected on many rows. It may come from Flink's planner: only the parts that a row reaches
+/// need to be known and readable.
+pub struct Inspector {
+    node: Node,
+    empty_cache: Vec<Option<Value>>,
+}
+
+impl Inspector {
+    pub fn new(expr: &Expr) -> Self {
+        let mut compiler = Compiler::new([expr]);
+        Self { node: compiler.compile(expr), empty_cache: compiler.empty_cache() }
+    }
+
+    pub fn inspect(&self, fields: &[Value], context: &mut Context) -> Inspection {
+        let (cache, mut losses) = (&mut self.empty_cache.clone(), Vec::new());
+        let value =
+            Frame { fields, cache, stack: &mut Vec::new(), context, losses: Some(&mut losses) }.eval(&self.node);
+        let value = value.and_then(|value| if is_readable(&value) { Ok(value) } else { Err(EvalError::Unreadable) });
+        Inspection { value, losses }
+    }
+}
+
+/// Inspects one row.
 pub fn inspect(expr: &Expr, fields: &[Value], context: &mut Context) -> Inspection {
-    let mut compiler = Compiler::new([expr]);
-    let node = compiler.compile(expr);
-    let (cache, mut losses) = (&mut compiler.empty_cache(), Vec::new());
-    let value = Frame { fields, cache, stack: &mut Vec::new(), context, losses: Some(&mut losses) }.eval(&node);
-    let value = value.and_then(|value| if is_readable(&value) { Ok(value) } else { Err(EvalError::Unreadable) });
-    Inspection { value, losses }
+    Inspector::new(expr).inspect(fields, context)
 }
 
 fn is_readable(value: &Value) -> bool {

@@ -20,7 +20,7 @@ pub use cast::{cast_value, parse_text};
 pub use context::{Context, time_zone};
 pub use error::{EvalError, TypeError};
 pub use function::function_names;
-pub use inspect::{Inspection, Loss, LossKind, inspect};
+pub use inspect::{Inspection, Inspector, Loss, LossKind, inspect};
 pub use java::{hash_map, stripped_decimal};
 pub use program::{Evaluator, Program};
 pub use sql::to_sql;

@@ -142,12 +142,40 @@ fn no_function_panics_on_arguments_of_any_kind() {
                 (text @ Value::String(_), data_type) => literal(text, data_type.clone()),
                 (_, data_type) => column(index, data_type.clone()),
             };
-            if let Ok(expr) = dyetrace_expr::call(name, indices.map(arg).collect()) {
-                evaluated += usize::from(inspect(&expr, &fields, &mut Context::default()).value.is_ok());
-            }
+            let args: Vec<_> = indices.map(arg).collect();
+            let unchecked = Expr::Call { function: name.into(), args: args.clone(), data_type: DataType::Int };
+            let expr = dyetrace_expr::call(name, args).unwrap_or(unchecked);
+            evaluated += usize::from(inspect(&expr, &fields, &mut Context::default()).value.is_ok());
         }
     }
     assert!(evaluated > 1000);
+}
+
+/// The differential suite runs on Flink 1.20, which lacks these. The values are those of Flink 2.3.0.
+#[test]
+fn the_functions_of_flink_2_give_its_values() {
+    let cases: [(&str, &[&str], &str); 15] = [
+        ("STARTSWITH", &["abab_10%.x", "ab"], "true"),
+        ("ENDSWITH", &["abab_10%.x", "ab"], "false"),
+        ("BTRIM", &["hello wORLD", "hx "], "ello wORLD"),
+        ("TRANSLATE", &["abab_10%.x", "abl", "X"], "XX_10%.x"),
+        ("ELT", &["2", "a", "b"], "b"),
+        ("REGEXP_COUNT", &["añb日本,b,,c", "b"], "2"),
+        ("REGEXP_INSTR", &["añb日本,b,,c", "b"], "3"),
+        ("REGEXP_SUBSTR", &["abab_10%.x", "[0-9]+"], "10"),
+        ("REGEXP_EXTRACT_ALL", &["abab_10%.x", "(a)(b)?", "2"], "[b, b]"),
+        ("UNHEX", &["12345"], "[0, 35, 69]"),
+        ("URL_ENCODE", &["añb日本,b,,c"], "a%C3%B1b%E6%97%A5%E6%9C%AC%2Cb%2C%2Cc"),
+        ("URL_DECODE", &["abab_10%.x"], "null"),
+        ("JSON_QUOTE", &["añb日本,b,,c"], r#""a\u00f1b\u65e5\u672c,b,,c""#),
+        ("JSON_UNQUOTE", &[r#""text""#], "text"),
+        ("JSON_UNQUOTE", &["{broken"], "{broken"),
+    ];
+    for (name, args, expected) in cases {
+        let arg = |text: &&str| if *text == "2" { int(2) } else { literal(&Value::string(text), DataType::String) };
+        let expr = dyetrace_expr::call(name, args.iter().map(arg).collect()).unwrap();
+        assert_eq!(dyetrace_expr::constant(&expr).unwrap().to_string(), expected, "{name}");
+    }
 }
 
 #[test]
@@ -182,7 +210,7 @@ fn expressions_print_as_sql() {
 fn the_manual_names_every_function() {
     let manual = include_str!("../../docs/functions.md");
     let words: Vec<_> = manual.split(|c: char| !c.is_ascii_alphanumeric() && c != '_').collect();
-    let planners_own = ["FIELD", "ITEM", "PROCTIME_MATERIALIZE", "TRANSLATE3"];
+    let planners_own = ["FIELD", "ITEM", "PROCTIME_MATERIALIZE", "REINTERPRET", "TRANSLATE3"];
     let named =
         dyetrace_expr::function_names().filter(|name| name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_'));
     let missing: Vec<_> = named.filter(|name| !words.contains(name) && !planners_own.contains(name)).collect();

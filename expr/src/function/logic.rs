@@ -47,7 +47,7 @@ pub(super) fn all() -> Vec<Function> {
         Function::new("GREATEST", &[Any], Inferred(|args| unify(args)), |a| extreme(a, Ordering::Greater)).variadic(),
         Function::new("LEAST", &[Any], Inferred(|args| unify(args)), |a| extreme(a, Ordering::Less)).variadic(),
         // A cast's type is not among its arguments, so `call` cannot build one.
-        Function::new("CAST", &[Any], Inferred(|_| None), cast),
+        Function::new("CAST, REINTERPRET", &[Any], Inferred(|_| None), cast),
         Function::new("TRY_CAST", &[Any], Inferred(|_| None), |a| Ok(cast(a).unwrap_or_default())),
     ]
 }
