@@ -5,6 +5,7 @@ use std::sync::atomic::Ordering;
 
 use anyhow::{anyhow, ensure};
 use dyetrace_flink::{Cache, Distribution, Error, Jvm, Launcher, Recorder, Request, Tracing};
+use dyetrace_runtime::check_rules;
 
 use super::{Job, Recording};
 use crate::exit::Exit;
@@ -39,7 +40,7 @@ pub fn run(job: &Job, jvm: &Jvm, recording: &Recording) -> anyhow::Result<()> {
     let mut java = jvm.command(Some(&tracing.agent_options(&job.name)));
     java.env("DYETRACE_AGENT_TOKEN", &tracing.collector.token);
     let mut launcher = Launcher::start(java)?;
-    let check = |_: &_| Ok(());
+    let check = |graph: &_| check_rules(graph, &job.rules, &job.masks).map_err(|error| error.to_string());
     let stop = recording.stop_flag();
     let output = BufWriter::new(io::stdout());
     let mut recorder = Recorder::new(&tracing, &jvm.distribution.version, &check, output, stop.clone());
