@@ -20,6 +20,7 @@ public final class Hook {
     String methodName;
     ElementMatcher<MethodDescription> method;
     boolean inEveryFlink;
+    boolean isolated;
 
     private Hook(String loss, Class<?> advice) {
         this.loss = loss;
@@ -42,6 +43,12 @@ public final class Hook {
     /** Names classes whose absence is a fault. */
     public Hook inCore(String... names) {
         inEveryFlink = true;
+        return in(names);
+    }
+
+    /** Names classes whose loader cannot see the agent, so that the advice must name none of its classes. */
+    public Hook inIsolated(String... names) {
+        isolated = true;
         return in(names);
     }
 

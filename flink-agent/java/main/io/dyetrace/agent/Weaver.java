@@ -68,11 +68,14 @@ public final class Weaver implements ClassFileTransformer {
     }
 
     private static byte[] weave(ClassLoader loader, String name, byte[] bytes, List<Hook> wanted) {
-        if (loader == null || loader.getResource(Weaver.class.getName().replace('.', '/') + ".class") == null) {
+        boolean isolated = wanted.get(0).isolated;
+        if (loader == null || !isolated && loader.getResource(Weaver.class.getName().replace('.', '/') + ".class") == null) {
             throw new IllegalStateException("the loader of " + name + " cannot see the agent");
         }
         ClassFileLocator locator = new ClassFileLocator.Compound(
-                ClassFileLocator.Simple.of(name, bytes), ClassFileLocator.ForClassLoader.of(loader));
+                ClassFileLocator.Simple.of(name, bytes),
+                ClassFileLocator.ForClassLoader.of(loader),
+                ClassFileLocator.ForClassLoader.ofSystemLoader());
         TypePool pool = TypePool.Default.WithLazyResolution.of(locator);
         TypeDescription type = pool.describe(name).resolve();
         MethodDescription.InDefinedShape onFailure =
@@ -87,7 +90,9 @@ public final class Weaver implements ClassFileTransformer {
             }
             hook.wrappers.forEach(wrapper -> requireComplete(pool.describe(wrapper).resolve()));
             builder = builder.visit(Advice.to(pool.describe(hook.advice.getName()).resolve(), locator)
-                    .withExceptionHandler(new Advice.ExceptionHandler.Simple(MethodInvocation.invoke(onFailure)))
+                    .withExceptionHandler(isolated
+                            ? Advice.ExceptionHandler.Default.SUPPRESSING
+                            : new Advice.ExceptionHandler.Simple(MethodInvocation.invoke(onFailure)))
                     .on(hook.method));
         }
         return builder.make(pool).getBytes();

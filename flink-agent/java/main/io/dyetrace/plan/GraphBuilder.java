@@ -114,10 +114,9 @@ final class GraphBuilder {
             inputs.add(Json.with(input, "from", from.stream().mapToInt(GraphBuilder::operatorId).toArray()));
         }
         int id = operatorId(node.getId());
-        String kind = operator.is("unknown") ? "operator" : Json.kindOf(operator.spec).replace('_', '-');
         return Json.object(
                 "id", id,
-                "name", operator.name == null ? kind + "-" + id : operator.name,
+                "name", operator.name == null ? name(operator.spec, id) : operator.name,
                 "description", operator.description,
                 "inputs", inputs,
                 "columns", operator.columns,
@@ -138,12 +137,17 @@ final class GraphBuilder {
         operator.name = source || sink ? name : null;
         operator.description = node.getOperatorName();
         Transformation<?> producer = transformations.get(sink ? sides.get(0).get(0) : node.getId());
-        operator.columns = producer == null ? null : Translations.columnsOf(producer);
+        operator.columns = producer == null ? Fragments.columns(node.getTypeSerializerOut()) : Translations.columnsOf(producer);
         operator.changelog = "append";
         return operator;
     }
 
-    private static int operatorId(int nodeId) {
+    /** For an operator that is no table. */
+    static String name(JsonObject spec, int id) {
+        return Json.kindOf(spec).replace("unknown", "operator").replace('_', '-') + "-" + id;
+    }
+
+    static int operatorId(int nodeId) {
         return (nodeId - 1) % MAX_OPERATORS + 1;
     }
 }

@@ -1,10 +1,11 @@
 package io.dyetrace.plan;
 
+import io.dyetrace.agent.Fields;
 import java.lang.reflect.Array;
-import java.lang.reflect.Field;
 import java.lang.reflect.InvocationTargetException;
 import java.lang.reflect.Method;
 import java.util.ArrayList;
+import java.util.Arrays;
 import java.util.List;
 
 /**
@@ -66,29 +67,23 @@ final class Mirror {
 
     /** Whether its class, or one that it extends, has this simple name. */
     boolean is(String simpleName) {
+        return Fields.isA(target, simpleName);
+    }
+
+    boolean has(String name) {
         for (Class<?> type = target.getClass(); type != null; type = type.getSuperclass()) {
-            if (type.getName().endsWith("." + simpleName)) {
+            if (Arrays.stream(type.getDeclaredFields()).anyMatch(field -> field.getName().equals(name))) {
                 return true;
             }
         }
         return false;
     }
 
-    boolean has(String name) {
-        return find(name) != null;
-    }
-
     Mirror field(String name) {
-        Field field = find(name);
-        if (field == null) {
+        if (!has(name)) {
             throw new IllegalStateException(className() + " has no field " + name);
         }
-        try {
-            field.setAccessible(true);
-            return of(field.get(target));
-        } catch (IllegalAccessException e) {
-            throw new IllegalStateException(e);
-        }
+        return of(Fields.read(target, name));
     }
 
     Mirror call(String name, Mirror... args) {
@@ -102,17 +97,6 @@ final class Mirror {
         } catch (ClassNotFoundException e) {
             throw new IllegalStateException(e);
         }
-    }
-
-    private Field find(String name) {
-        for (Class<?> type = target.getClass(); type != null; type = type.getSuperclass()) {
-            for (Field field : type.getDeclaredFields()) {
-                if (field.getName().equals(name)) {
-                    return field;
-                }
-            }
-        }
-        return null;
     }
 
     private static Mirror invoke(Class<?> type, Object receiver, String name, Mirror[] args) {

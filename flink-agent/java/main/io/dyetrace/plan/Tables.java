@@ -75,6 +75,7 @@ final class Tables {
         boolean partitioned = table.getTable() instanceof CatalogTable && table.<CatalogTable>getTable().isPartitioned();
         return WHOLE_ROW_CONNECTORS.contains(options.get("connector"))
                 && WHOLE_ROW_FORMATS.contains(options.getOrDefault("format", options.get("value.format")))
+                && !"EXCEPT_KEY".equalsIgnoreCase(options.get("value.fields-include"))
                 && !(partitioned && options.get("connector").equals("filesystem"));
     }
 

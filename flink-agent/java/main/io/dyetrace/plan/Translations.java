@@ -13,6 +13,7 @@ import java.util.Map;
 import java.util.Set;
 import java.util.TreeMap;
 import java.util.regex.Pattern;
+import org.apache.flink.api.common.serialization.SerializerConfigImpl;
 import org.apache.flink.api.dag.Transformation;
 import org.apache.flink.streaming.api.transformations.PhysicalTransformation;
 import org.apache.flink.table.types.logical.RowType;
@@ -157,14 +158,11 @@ final class Translations {
         }
     }
 
-    /** A stream that is not of SQL rows has one column. */
     static JsonArray columnsOf(Transformation<?> transformation) {
         Mirror info = Mirror.of(transformation.getOutputType());
         if (!info.isNull() && info.is("InternalTypeInfo") && info.call("toLogicalType").is("RowType")) {
             return Types.columns(info.call("toLogicalType").as(RowType.class));
         }
-        JsonArray columns = new JsonArray();
-        columns.add(Json.object("name", "value", "type", kind("opaque", "name", info.toString())));
-        return columns;
+        return Fragments.columns(info.isNull() ? null : transformation.getOutputType().createSerializer(new SerializerConfigImpl()));
     }
 }

@@ -3,15 +3,26 @@ package io.dyetrace.plan;
 import static io.dyetrace.plan.Json.kind;
 
 import com.google.gson.JsonArray;
+import com.google.gson.JsonElement;
 import com.google.gson.JsonObject;
+import io.dyetrace.agent.Fields;
+import java.util.ArrayList;
+import java.util.Arrays;
+import java.util.List;
 import java.util.Locale;
+import org.apache.flink.table.types.logical.ArrayType;
+import org.apache.flink.table.types.logical.BigIntType;
+import org.apache.flink.table.types.logical.DecimalType;
 import org.apache.flink.table.types.logical.DistinctType;
 import org.apache.flink.table.types.logical.IntType;
 import org.apache.flink.table.types.logical.LogicalType;
+import org.apache.flink.table.types.logical.MapType;
+import org.apache.flink.table.types.logical.RowType;
 import org.apache.flink.table.types.logical.utils.LogicalTypeChecks;
+import org.apache.flink.table.types.logical.utils.LogicalTypeParser;
 
-/** Flink's types as the graph's. */
-final class Types {
+/** Flink's types as the graph's, and back. */
+public final class Types {
     private Types() {}
 
     static JsonArray columns(LogicalType row) {
@@ -37,6 +48,38 @@ final class Types {
             return of(logical.as(LogicalType.class));
         } catch (IllegalStateException noFlinkType) {
             return kind("opaque", "name", type.toString());
+        }
+    }
+
+    static JsonArray ofSerializer(Object rowSerializer) {
+        return Json.array(Arrays.asList((LogicalType[]) Fields.read(rowSerializer, "types")), Types::of);
+    }
+
+    /** A type that holds all values of the one that was described. */
+    public static LogicalType parse(JsonObject type) {
+        String kind = Json.kindOf(type);
+        switch (kind) {
+            case "array":
+                return new ArrayType(parse(type.getAsJsonObject("element")));
+            case "map":
+                return new MapType(parse(type.getAsJsonObject("key")), parse(type.getAsJsonObject("value")));
+            case "row":
+                List<RowType.RowField> fields = new ArrayList<>();
+                for (JsonElement field : type.getAsJsonArray("fields")) {
+                    JsonObject column = field.getAsJsonObject();
+                    fields.add(new RowType.RowField(column.get("name").getAsString(), parse(column.getAsJsonObject("type"))));
+                }
+                return new RowType(fields);
+            case "decimal":
+                return new DecimalType(type.get("precision").getAsInt(), type.get("scale").getAsInt());
+            case "interval_year_month":
+                return new IntType();
+            case "interval_day_time":
+                return new BigIntType();
+            default:
+                String name = kind.equals("char") || kind.equals("opaque") ? "string" : kind;
+                String precision = type.has("precision") ? "(" + type.get("precision") + ")" : "";
+                return LogicalTypeParser.parse(name + precision, Types.class.getClassLoader());
         }
     }
 

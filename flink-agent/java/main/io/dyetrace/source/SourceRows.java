@@ -1,11 +1,18 @@
 package io.dyetrace.source;
 
 import com.google.gson.JsonObject;
+import io.dyetrace.agent.Faults;
 import io.dyetrace.agent.Level;
 import io.dyetrace.row.Mask;
 import io.dyetrace.row.RowEncoder;
+import io.dyetrace.row.SqlEncoder;
 import io.dyetrace.send.Buffer;
+import java.util.ArrayList;
 import java.util.List;
+import java.util.Map;
+import java.util.WeakHashMap;
+import java.util.function.BiPredicate;
+import org.apache.flink.api.java.tuple.Tuple;
 
 /** What one source subtask knows of the row that it is emitting. Used on the task's thread only. */
 public final class SourceRows {
@@ -16,6 +23,21 @@ public final class SourceRows {
     }
 
     private final RowEncoder emitted;
+    private final Errors errors;
+    private final boolean masked;
+    private final List<String> columns = new ArrayList<>();
+    /** Null for a DataStream. */
+    private final WholeRow whole;
+    private final List<BiPredicate<Object, Split>> dyes = new ArrayList<>();
+    private final List<FileSplit> files = new ArrayList<>();
+    private final Map<Object, KafkaSplit> partitions = new WeakHashMap<>();
+
+    private Object splitState;
+    /** Null for a connector without hooks. */
+    private Split split;
+    private long count;
+    /** Only while its faults are reported. */
+    private Object rowInHand;
 
     /**
      * Called on the task's thread, before the source opens.
@@ -26,37 +48,127 @@ public final class SourceRows {
      */
     public SourceRows(JsonObject operator, RowEncoder emitted, Mask mask, ClassLoader userCode, Errors errors) {
         this.emitted = emitted;
+        this.errors = errors;
+        masked = !mask.isEmpty();
+        if (operator.has("columns")) {
+            operator.getAsJsonArray("columns").forEach(column -> columns.add(column.getAsJsonObject().get("name").getAsString()));
+        }
+        whole = emitted instanceof SqlEncoder && !columns.isEmpty() ? new WholeRow(operator, columns, emitted, mask, userCode) : null;
+        SourceEvents.OF_TASK.set(this);
     }
 
     /** Called for every row, first. Reports what was skipped before it, and its nulled fields. */
-    public void next(Object row) {}
+    public void next(Object row) {
+        count++;
+        if (split != null) {
+            rowInHand = row;
+            split.next(this);
+            rowInHand = null;
+        }
+    }
 
     /** The file, or {@code topic:partition}, of the row in hand; empty if unknown. The same object for a whole split. */
     public String split() {
-        return "";
+        return split == null ? "" : split.name;
     }
 
-    /** Its line from 1, or its Kafka offset. */
+    /** Its line from 1, or its Kafka offset; from another connector, its number. */
     public long offset() {
-        return 0;
+        return split == null ? count : split.offset();
     }
 
     /** Replaces the buffer's content with the whole row in hand. */
     public Buffer encode(Object row, Buffer out) {
-        return emitted.encode(row, out);
+        return whole == null ? emitted.encode(row, out) : whole.encode(row, split, out);
     }
 
     /** Takes the dye rules for this table. One that cannot apply becomes a note. */
-    public void setDyes(List<Level> dyes) {}
+    public void setDyes(List<Level> rules) {
+        dyes.clear();
+        for (Level rule : rules) {
+            String refusal = "cannot dye by " + rule.table + "." + rule.field + ": ";
+            int column = columnNamed(rule.field);
+            if (column < 0) {
+                Faults.note(refusal + "the columns that can be recorded are " + String.join(", ", columns));
+                continue;
+            }
+            try {
+                dyes.add(whole != null ? whole.matcher(column, rule.value) : (row, from) ->
+                        rule.value.equals(String.valueOf(row instanceof Tuple ? ((Tuple) row).<Object>getField(column) : row)));
+            } catch (RuntimeException e) {
+                Faults.note(refusal + "the value is not of the column's type");
+            }
+        }
+    }
+
+    private int columnNamed(String name) {
+        int column = columns.indexOf(name);
+        for (int i = 0; column < 0 && i < columns.size(); i++) {
+            column = columns.get(i).equalsIgnoreCase(name) ? i : -1;
+        }
+        return column;
+    }
 
     /** Asked for every row while there are dye rules. */
     public boolean isDyed(Object row) {
+        for (int i = 0; i < dyes.size(); i++) {
+            if (dyes.get(i).test(row, split)) {
+                return true;
+            }
+        }
         return false;
     }
 
     /** Reports the errors that no later row has; called about five times a second, and last. */
-    public void reportErrors() {}
+    public void reportErrors() {
+        files.removeIf(file -> file.reportLeftovers(this));
+    }
 
     /** The task has ended. */
-    public void close() {}
+    public void close() {
+        SourceEvents.OF_TASK.remove();
+        SourceEvents.PARSING.remove();
+    }
+
+    void report(Fault fault, String splitName) {
+        boolean nulled = whole != null && fault.errorClass.equals(Fault.NULLED_FIELD);
+        // The text could quote a masked value.
+        String text = masked ? "" : nulled ? whole.explain(fault, rowInHand) : fault.text;
+        errors.report(fault.errorClass, text, splitName, fault.offset);
+    }
+
+    boolean readsAgain() {
+        return whole != null && whole.hasPrunedColumns();
+    }
+
+    /** A DataStream's own deserializer may emit nothing on purpose. */
+    boolean hasFormat() {
+        return whole != null && whole.hasFormat();
+    }
+
+    void watch(FileSplit file) {
+        files.add(file);
+    }
+
+    KafkaSplit partition(Object state, Object record) throws ReflectiveOperationException {
+        KafkaSplit partition = partitions.get(state);
+        if (partition == null) {
+            partition = new KafkaSplit(record);
+            partitions.put(state, partition);
+        }
+        return partition;
+    }
+
+    boolean isIn(Object state) {
+        return state == splitState;
+    }
+
+    void enter(Object state, Split entered) {
+        splitState = state;
+        split = entered;
+    }
+
+    Split current() {
+        return split;
+    }
 }

@@ -1,0 +1,129 @@
+package io.dyetrace.source;
+
+import java.io.IOException;
+import java.util.Collections;
+import java.util.Map;
+import java.util.WeakHashMap;
+import org.apache.flink.connector.file.src.FileSourceSplit;
+import org.apache.flink.shaded.jackson2.com.fasterxml.jackson.core.JsonParser;
+import org.apache.flink.shaded.jackson2.com.fasterxml.jackson.core.JsonToken;
+import org.apache.flink.shaded.jackson2.com.fasterxml.jackson.databind.JsonNode;
+
+/** What the hooks in connectors and formats call. Without a traced source on the thread, each does nothing. */
+public final class SourceEvents {
+    static final ThreadLocal<SourceRows> OF_TASK = new ThreadLocal<>();
+    /** The split that this thread is parsing. */
+    static final ThreadLocal<Split> PARSING = new ThreadLocal<>();
+    /** By Flink's split, which the fetcher has, and by the split's state, which the task has. Neither has equals(). */
+    private static final Map<Object, FileSplit> FILES = Collections.synchronizedMap(new WeakHashMap<>());
+
+    private SourceEvents() {}
+
+    // ---- Files, on the task's thread ----
+
+    public static void fileAssigned(Object state, Object split) {
+        SourceRows rows = OF_TASK.get();
+        if (rows != null) {
+            FileSplit file = new FileSplit((FileSourceSplit) split, rows.readsAgain());
+            FILES.put(split, file);
+            FILES.put(state, file);
+            rows.watch(file);
+        }
+    }
+
+    public static void emittingFrom(Object state) {
+        SourceRows rows = OF_TASK.get();
+        if (rows != null && !rows.isIn(state)) {
+            rows.enter(state, FILES.get(state));
+        }
+    }
+
+    // ---- Files, on the fetcher's thread ----
+
+    public static void fileOpening(Object split) {
+        PARSING.set(FILES.get(split));
+    }
+
+    public static void fileEnded() {
+        FileSplit file = file();
+        if (file != null) {
+            file.endOfFile();
+        }
+        PARSING.remove();
+    }
+
+    public static Object csvIterator(Object original) {
+        FileSplit file = file();
+        return file == null ? original : CsvRecords.inPlaceOf(original, file);
+    }
+
+    public static void csvRead(Object iterator, Object row, Throwable thrown) {
+        CsvRecords.read(iterator, row, thrown);
+    }
+
+    public static Object lineBegins(byte[] bytes, int start, int length) {
+        FileSplit file = file();
+        if (file != null) {
+            file.beginLine(bytes, start, length);
+        }
+        return file;
+    }
+
+    public static void lineGaveRow() {
+        FileSplit file = file();
+        if (file != null) {
+            file.produced();
+        }
+    }
+
+    public static void lineEnded(Object file, byte[] bytes, int start, int length, Throwable thrown) {
+        if (file != null) {
+            ((FileSplit) file).endLine(bytes, start, length, thrown);
+        }
+    }
+
+    private static FileSplit file() {
+        Split split = PARSING.get();
+        return split instanceof FileSplit ? (FileSplit) split : null;
+    }
+
+    // ---- Kafka ----
+
+    public static Object messageBegins(Object record, Object state) throws ReflectiveOperationException {
+        SourceRows rows = OF_TASK.get();
+        if (rows != null) {
+            if (!rows.isIn(state)) {
+                rows.enter(state, rows.partition(state, record));
+                PARSING.set(rows.current());
+            }
+            ((KafkaSplit) rows.current()).begin(record);
+        }
+        return rows;
+    }
+
+    public static void messageEnded(Object source, Throwable thrown) {
+        if (source != null) {
+            SourceRows rows = (SourceRows) source;
+            ((KafkaSplit) rows.current()).end(rows, thrown);
+        }
+    }
+
+    // ---- Formats. A converter gave NULL, which is a fault unless that is what it was given. ----
+
+    public static void nodeGaveNull(Object value) {
+        JsonNode node = (JsonNode) value;
+        Split split = node == null || node.isNull() || node.isMissingNode() ? null : PARSING.get();
+        if (split != null) {
+            split.fieldNulled(split.columnOf(node), node.isValueNode() ? node.asText() : node.toString());
+        }
+    }
+
+    public static void tokenGaveNull(Object value) throws IOException {
+        JsonParser parser = (JsonParser) value;
+        JsonToken token = parser == null ? null : parser.currentToken();
+        Split split = token == null || token == JsonToken.VALUE_NULL ? null : PARSING.get();
+        if (split != null) {
+            split.fieldNulled(parser.currentName(), parser.getText());
+        }
+    }
+}
