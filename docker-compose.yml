@@ -1,5 +1,4 @@
 # A deployment on one machine. docs/operations.md says how to use it.
-name: dyetrace
 
 x-dyetrace: &dyetrace
   build: .

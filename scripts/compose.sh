@@ -1,9 +1,11 @@
 #!/usr/bin/env bash
-# Runs Docker Compose 2 or later with these arguments. Without Docker, it fetches conda-forge's build, once.
+# Runs Docker Compose with these arguments. Where there is none, it fetches conda-forge's build, once.
 set -euo pipefail
 
 if docker compose version >/dev/null 2>&1; then
     exec docker compose "$@"
+elif command -v docker-compose >/dev/null; then
+    exec docker-compose "$@"
 fi
 
 prefix="${XDG_CACHE_HOME:-$HOME/.cache}/dyetrace/compose"

@@ -93,7 +93,7 @@ impl<'a> Topic<'a> {
 }
 
 /// A job that counts the ids from 1 on by their last digit, and prints each count. The same `rows` give the same
-/// events. Each row is `padding` bytes wide on its way, and leaves at least twice that in the trace.
+/// events. Each row is `padding` bytes wide on its way, and leaves at least three times that in the trace.
 pub fn counting_job(home: &Home, name: &str, rows: u64, per_second: u64, padding: usize) -> Command {
     let script = format!(
         "CREATE TABLE numbers (id BIGINT) WITH (

@@ -17,7 +17,7 @@ use crate::stored::Stored;
 const PADDING: usize = 1_000;
 const SPOOL_BYTES: u64 = 300_000;
 /// Their events are more than a sender's buffer holds.
-const ROWS_TO_OVERFLOW: u64 = 300;
+const ROWS_TO_OVERFLOW: u64 = 200;
 
 #[derive(Clone, Copy, Debug)]
 enum Part {
@@ -119,7 +119,7 @@ fn no_fault_loses_an_event_or_counts_one_twice() {
     let ingestors = [(); 2].map(|()| Service::ingest(&home, |command| configure(&topic, command)));
     let proxy = Proxy::to(&agent.address);
     let [blocking, shedding] = ["block", "shed"].map(|pressure| {
-        let mut job = counting_job(&home, pressure, MANY, 100, PADDING);
+        let mut job = counting_job(&home, pressure, MANY, 60, PADDING);
         job.args(["--agent", &proxy.address, "--on-pressure", pressure]).env("DYETRACE_AGENT_SEND_BUFFER", "512KiB");
         let mut job = Process::spawn(&mut job);
         job.wait_for_output("+U");

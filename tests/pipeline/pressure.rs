@@ -12,7 +12,7 @@ use crate::stored::Stored;
 const ROWS: u64 = 2_000;
 const PADDING: usize = 1_000;
 
-/// A job that makes at least 4 MB of events and may keep 1 MB.
+/// A job that makes at least 6 MB of events and may keep 1 MB.
 fn start_stalled(name: &str, pressure: &str) -> (Process, Proxy, Service) {
     let agent = Service::agent(Home::shared(), |command| command);
     let proxy = Proxy::to(&agent.address);
