@@ -81,6 +81,7 @@ impl Subscriber {
     async fn store_some(&self, wanted: impl Fn(&[u8]) -> bool) -> Result<Positions, IngestError> {
         let deadline = Instant::now() + LINGER;
         let (mut load, mut positions, mut oldest_ms) = (Load::default(), Positions::new(), None);
+        let mut complaint = None;
         while !load.is_full() && Instant::now() < deadline {
             match timeout_at(deadline, self.consumer.recv()).await {
                 Ok(Ok(message)) => {
@@ -93,12 +94,13 @@ impl Subscriber {
                     }
                 }
                 Ok(Err(error @ KafkaError::MessageConsumptionFatal(_))) => return Err(error.into()),
-                Ok(Err(error)) => {
-                    tracing::warn!("reading {}: {error}", self.topic);
-                    tokio::time::sleep_until(deadline).await;
-                }
+                // An outage queues hundreds of these, ahead of the messages that follow it.
+                Ok(Err(error)) => complaint = Some(error),
                 Err(_elapsed) => {}
             }
+        }
+        if let Some(error) = complaint {
+            tracing::warn!("reading {}: {error}", self.topic);
         }
         self.loader.insert(load).await?;
         let now_ms = SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default().as_millis() as u64;
