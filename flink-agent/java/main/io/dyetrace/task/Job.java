@@ -1,0 +1,131 @@
+package io.dyetrace.task;
+
+import com.google.gson.JsonElement;
+import com.google.gson.JsonObject;
+import com.google.gson.JsonParser;
+import io.dyetrace.agent.Agent;
+import io.dyetrace.agent.Daemons;
+import io.dyetrace.agent.Level;
+import io.dyetrace.agent.Options;
+import io.dyetrace.plan.PlanHooks;
+import io.dyetrace.send.EventStream;
+import io.dyetrace.send.Ids;
+import io.dyetrace.send.Sender;
+import io.dyetrace.wire.Event;
+import io.dyetrace.wire.Kind;
+import io.dyetrace.wire.Rule;
+import io.dyetrace.wire.RuleSet;
+import io.dyetrace.wire.Run;
+import java.util.HashMap;
+import java.util.LinkedHashMap;
+import java.util.List;
+import java.util.Map;
+import java.util.concurrent.TimeUnit;
+import org.apache.flink.runtime.execution.Environment;
+import org.apache.flink.runtime.util.EnvironmentInformation;
+
+/** What the tasks of one job share within a JVM: its options, its graph and its connection. */
+final class Job {
+    /** The job configuration's key for options that replace the JVM's. */
+    private static final String OPTIONS_KEY = "dyetrace.options";
+    private static final long BLOCKING_PATIENCE_MS = 30_000;
+    private static final long SHEDDING_PATIENCE_MS = 3_000;
+    /** How long the events of a job that has ended here wait for a collector to come back. */
+    private static final long LINGER_SECONDS = 120;
+    private static final Map<String, Job> KNOWN = new HashMap<>();
+
+    final String id;
+    final Options options;
+    final Sender sender;
+    final Masks masks;
+    /** The planner's operators, inputs first; empty if it did not describe the job. */
+    final Map<Integer, JsonObject> planned = new LinkedHashMap<>();
+
+    private int tasks;
+    private int departures;
+
+    static {
+        Runtime.getRuntime().addShutdownHook(Daemons.thread("exit", Job::drainAll));
+    }
+
+    private Job(String id, Environment environment) {
+        this.id = id;
+        options = Agent.options().overriddenBy(environment.getJobConfiguration().getString(OPTIONS_KEY, ""));
+        String graph = environment.getJobConfiguration().getString(PlanHooks.GRAPH_KEY, "");
+        if (!graph.isEmpty()) {
+            for (JsonElement operator : JsonParser.parseString(graph).getAsJsonObject().getAsJsonArray("operators")) {
+                planned.put(operator.getAsJsonObject().get("id").getAsInt(), operator.getAsJsonObject());
+            }
+        }
+        masks = new Masks(options, planned.values());
+        String name = options.name().isEmpty() ? environment.getJobInfo().getJobName() : options.name();
+        String engine = "flink " + EnvironmentInformation.getVersion();
+        sender = Sender.start(options, Run.newBuilder().setId(id).setName(name).setEngine(engine).build());
+        if (!graph.isEmpty()) {
+            // Every JVM sends it under the same id, so it counts once. Subtask 0 is for whoever started the job.
+            new EventStream(Ids.stream(0, 1, 0), sender).control(Event.newBuilder().setKind(Kind.KIND_GRAPH).setText(graph));
+        }
+    }
+
+    /** Each call needs a {@link #leave}. */
+    static Job join(Environment environment) {
+        synchronized (KNOWN) {
+            Job job = KNOWN.computeIfAbsent(environment.getJobID().toHexString(), id -> new Job(id, environment));
+            job.tasks++;
+            return job;
+        }
+    }
+
+    /** The last task to leave waits for the collector, so that a finished job's trace is whole. */
+    void leave(boolean finished) {
+        int departure;
+        synchronized (KNOWN) {
+            if (--tasks > 0) {
+                return;
+            }
+            departure = ++departures;
+        }
+        if (finished) {
+            drain();
+        }
+        Daemons.CLOCK.schedule(() -> forget(departure), sender.isDrained() ? 0 : LINGER_SECONDS, TimeUnit.SECONDS);
+    }
+
+    private void drain() {
+        sender.drain(options.blocks() ? BLOCKING_PATIENCE_MS : SHEDDING_PATIENCE_MS);
+    }
+
+    private void forget(int departure) {
+        synchronized (KNOWN) {
+            if (tasks == 0 && departure == departures) {
+                KNOWN.remove(id);
+                sender.close();
+            }
+        }
+    }
+
+    private static void drainAll() {
+        List<Job> jobs;
+        synchronized (KNOWN) {
+            jobs = List.copyOf(KNOWN.values());
+        }
+        jobs.forEach(job -> job.sender.drain(SHEDDING_PATIENCE_MS));
+    }
+
+    /** The job's own rules, unless a live {@code off} suspends them, and the live ones that have not expired. */
+    RuleSet rules(long nowMs) {
+        RuleSet.Builder live = RuleSet.newBuilder();
+        boolean suspended = false;
+        for (Rule rule : sender.liveRules().getRulesList()) {
+            if (rule.getExpiresAtMs() == 0 || nowMs < rule.getExpiresAtMs()) {
+                live.addRules(rule);
+                suspended |= rule.getText().trim().equalsIgnoreCase(Level.Form.OFF.name());
+            }
+        }
+        RuleSet.Builder rules = RuleSet.newBuilder();
+        for (String text : suspended ? List.<String>of() : options.rules()) {
+            rules.addRules(Rule.newBuilder().setText(text).addAllOperators(options.operators()));
+        }
+        return rules.addAllRules(live.getRulesList()).build();
+    }
+}

@@ -1,0 +1,28 @@
+package io.dyetrace.task;
+
+import io.dyetrace.wire.Selection;
+
+/** What travels with a record to the operators that read it. One object serves record after record. */
+final class Label {
+    /** The record's OUTPUT, or 0. */
+    long id;
+    /** The earliest recorded OUTPUT that it comes from through stateless operators, or 0. */
+    long head;
+    /** DYED or SAMPLED where it descends from a chosen row. */
+    Selection chosen;
+    /** For a partial aggregate, the rows in it; else 0. */
+    long rows;
+    /** The source in this task that still holds the row which the record was made from. */
+    SourceTrace source;
+
+    void clear() {
+        id = 0;
+        head = 0;
+        chosen = null;
+        rows = 0;
+    }
+
+    boolean isBlank() {
+        return head == 0 && chosen == null && rows <= 1;
+    }
+}

@@ -1,0 +1,80 @@
+package io.dyetrace.task;
+
+import java.time.ZoneId;
+import java.util.Iterator;
+import org.apache.flink.table.data.RowData;
+import org.apache.flink.table.runtime.operators.window.TimeWindow;
+import org.apache.flink.table.runtime.operators.window.tvf.slicing.SliceAssigner;
+import org.apache.flink.table.runtime.util.TimeWindowUtil;
+import org.apache.flink.table.runtime.util.WindowKey;
+
+/** What SQL's window operators show of slices and buffers. Apart, because a DataStream job may lack their classes. */
+public final class SqlWindows {
+    static final String TIME_WINDOW = "org.apache.flink.table.runtime.operators.window.TimeWindow";
+
+    private SqlWindows() {}
+
+    static long endOf(Object window) {
+        return ((TimeWindow) window).getEnd();
+    }
+
+    /** A slicing aggregate has taken a row in event time, or dropped it. */
+    public static void sliced(SliceAssigner assigner, RowData row, long progress, ZoneId zone, boolean dropped) {
+        OperatorTrace operator = TaskTrace.activeOperator();
+        Step step = operator == null ? null : operator.step;
+        if (step == null || !(dropped || TimeWindowUtil.isWindowFired(step.bufferedAt, progress, zone))) {
+            return;
+        }
+        step.windowEnd = assigner.assignSliceEnd(row, null);
+        long missed = dropped ? assigner.getLastWindowEnd(step.windowEnd) : step.windowEnd;
+        long lateness = progress - TimeWindowUtil.toEpochMillsForTimer(missed - 1, zone) + 1;
+        operator.anomalies.late(step, !dropped, lateness);
+    }
+
+    /** Before it does: a row that comes after its slice has fired is buffered under another. */
+    public static void slicing(SliceAssigner assigner, RowData row) {
+        OperatorTrace operator = TaskTrace.activeOperator();
+        Step step = operator == null ? null : operator.step;
+        if (step != null && (step.isRecorded() || step.chosen != null)) {
+            step.windowEnd = assigner.assignSliceEnd(row, null);
+        }
+    }
+
+    public static void buffered(Object combiner, RowData key, long sliceEnd) {
+        OperatorTrace operator = TaskTrace.activeOperator();
+        if (operator != null && operator.step != null) {
+            operator.combiner = combiner;
+            operator.buffer(key, sliceEnd);
+        }
+    }
+
+    /** Begins the step that drains one key and slice. Null if it is not traced. */
+    public static OperatorTrace combining(Object combiner, WindowKey group) {
+        TaskTrace task = TaskTrace.current();
+        OperatorTrace operator = task == null ? null : task.withCombiner(combiner);
+        if (operator != null) {
+            operator.beginFlush(group.getKey(), group.getWindow(), true);
+        }
+        return operator;
+    }
+
+    /** The rows of a group, counted for a local aggregate so that a partial that is dropped later can tell them. */
+    public static Iterator<RowData> counted(OperatorTrace operator, Iterator<RowData> rows) {
+        if (!operator.local) {
+            return rows;
+        }
+        Step step = operator.step;
+        return new Iterator<>() {
+            @Override
+            public boolean hasNext() {
+                return rows.hasNext();
+            }
+
+            @Override
+            public RowData next() {
+                step.rows++;
+                return rows.next();
+            }
+        };
+    }
+}

@@ -1,0 +1,260 @@
+package io.dyetrace.task;
+
+import com.google.gson.JsonObject;
+import io.dyetrace.agent.Agent;
+import io.dyetrace.agent.Daemons;
+import io.dyetrace.agent.Faults;
+import io.dyetrace.agent.Log;
+import io.dyetrace.plan.Fragments;
+import io.dyetrace.send.EventStream;
+import io.dyetrace.send.Ids;
+import io.dyetrace.wire.RuleSet;
+import java.util.ArrayList;
+import java.util.HashMap;
+import java.util.List;
+import java.util.Map;
+import java.util.Optional;
+import java.util.TreeMap;
+import java.util.concurrent.CopyOnWriteArrayList;
+import java.util.concurrent.Future;
+import java.util.concurrent.TimeUnit;
+import java.util.concurrent.atomic.AtomicBoolean;
+import java.util.function.Predicate;
+import org.apache.flink.api.common.operators.MailboxExecutor;
+import org.apache.flink.runtime.execution.Environment;
+import org.apache.flink.streaming.api.graph.StreamConfig;
+import org.apache.flink.streaming.api.graph.StreamEdge;
+import org.apache.flink.streaming.api.operators.StreamOperator;
+import org.apache.flink.streaming.runtime.tasks.StreamTask;
+import org.apache.flink.streaming.runtime.tasks.mailbox.TaskMailbox;
+
+/** One attempt of one task: a chain of operators on a thread. Hooks find it by that thread. */
+public final class TaskTrace {
+    private static final long TICK_MS = 200;
+    private static final ThreadLocal<TaskTrace> CURRENT = new ThreadLocal<>();
+
+    final Job job;
+    final ClassLoader userCode;
+    final int subtask;
+    final Shuffle shuffle;
+    /** The label of a record of which nothing is known. */
+    final Label blank = new Label();
+
+    /** The label of the record that is being handed on, to an operator or to the network. */
+    Label label = blank;
+    /** The operator that emits it, and the innermost that is running. */
+    OperatorTrace emitter;
+    OperatorTrace active;
+    /** The state in which Flink has just found an expired entry. */
+    StateProbe expiring;
+
+    private final Environment environment;
+    private final int headVertex;
+    private final Map<Integer, List<List<Integer>>> inputsByVertex = new HashMap<>();
+    private final Map<Integer, TracedOutput<?>> outputsByVertex = new HashMap<>();
+    private final List<OperatorTrace> operators = new ArrayList<>();
+    private final List<StateProbe> states = new ArrayList<>();
+    private final List<String> notes = new CopyOnWriteArrayList<>();
+    private final AtomicBoolean tickPending = new AtomicBoolean();
+    private final Future<?> ticks;
+    private OperatorTrace head;
+    private Throwable blamed;
+    private int ownNotesSent;
+    private int processNotesSent;
+    private boolean closed;
+
+    private TaskTrace(StreamTask<?, ?> task) {
+        Faults.collectInto(notes);
+        environment = task.getEnvironment();
+        userCode = environment.getUserCodeClassLoader().asClassLoader();
+        subtask = environment.getTaskInfo().getIndexOfThisSubtask();
+        StreamConfig config = task.getConfiguration();
+        headVertex = config.getVertexID();
+        List<StreamEdge> gates = config.getInPhysicalEdges(userCode);
+        Map<Integer, List<Integer>> sides = new TreeMap<>();
+        gates.forEach(edge -> sides.computeIfAbsent(edge.getTypeNumber(), side -> new ArrayList<>()).add(Ids.ofVertex(edge.getSourceId())));
+        inputsByVertex.put(headVertex, new ArrayList<>(sides.values()));
+        for (StreamConfig link : config.getTransitiveChainedTaskConfigsWithSelf(userCode).values()) {
+            for (StreamEdge edge : link.getChainedOutputs(userCode)) {
+                inputsByVertex.putIfAbsent(edge.getTargetId(), List.of(List.of(Ids.ofVertex(edge.getSourceId()))));
+            }
+        }
+        MailboxExecutor mailbox = task.getMailboxExecutorFactory().createExecutor(TaskMailbox.MIN_PRIORITY);
+        job = Job.join(environment);
+        shuffle = new Shuffle(this, gates, environment);
+        ticks = Daemons.CLOCK.scheduleWithFixedDelay(() -> post(mailbox), TICK_MS, TICK_MS, TimeUnit.MILLISECONDS);
+    }
+
+    /** Null on a thread that runs no traced task. */
+    public static TaskTrace current() {
+        return CURRENT.get();
+    }
+
+    /** The trace of the task that this thread is setting up; null if its job cannot be traced. */
+    public static TaskTrace of(StreamTask<?, ?> task) {
+        TaskTrace trace = CURRENT.get();
+        if (trace == null) {
+            try {
+                Agent.checkFlink();
+                trace = new TaskTrace(task);
+                CURRENT.set(trace);
+            } catch (RuntimeException | LinkageError e) {
+                String job = task.getEnvironment().getJobID().toHexString();
+                Log.once(job, "not tracing job " + job + ": " + Log.describe(e));
+            }
+        }
+        return trace;
+    }
+
+    static OperatorTrace activeOperator() {
+        TaskTrace task = CURRENT.get();
+        return task == null ? null : task.active;
+    }
+
+    static SourceTrace currentSource() {
+        TaskTrace task = CURRENT.get();
+        return task == null || task.head == null ? null : task.head.source;
+    }
+
+    /** A legacy source emits from a thread of its own, under the task's lock. */
+    void adoptThread() {
+        CURRENT.set(this);
+        Faults.collectInto(notes);
+    }
+
+    Optional<Long> restoredCheckpoint() {
+        return environment.getTaskStateManager().getRestoreCheckpointId();
+    }
+
+    OperatorTrace head() {
+        return head;
+    }
+
+    /** Flink makes an operator's output first, and the operators downstream of it before that. */
+    void register(StreamConfig config, TracedOutput<?> output) {
+        outputsByVertex.put(config.getVertexID(), output);
+    }
+
+    /** Starts the stream of an operator that Flink has just made. */
+    public void add(StreamConfig config, StreamOperator<?> instance) {
+        int vertex = config.getVertexID();
+        int id = Ids.ofVertex(vertex);
+        int attempt = environment.getTaskInfo().getAttemptNumber();
+        if (!Ids.fit(subtask, attempt)) {
+            Faults.noteForProcess("subtasks past 2,048 and attempts past 128 are not recorded");
+            return;
+        }
+        boolean planned = !job.planned.isEmpty();
+        int parallelism = environment.getTaskInfo().getNumberOfParallelSubtasks();
+        JsonObject json = planned
+                ? job.planned.get(id)
+                : Fragments.operator(config, instance, inputsByVertex.getOrDefault(vertex, List.of()), parallelism, userCode);
+        if (json == null) {
+            // The planner leaves out what follows a sink's writer.
+            return;
+        }
+        EventStream stream = new EventStream(Ids.stream(id, subtask, attempt), job.sender);
+        OperatorTrace operator = new OperatorTrace(this, instance, config, new Spec(json), stream);
+        operator.reporter.open(job.rules(System.currentTimeMillis()), restoredCheckpoint());
+        if (!planned) {
+            operator.reporter.describe();
+        }
+        List<OperatorTrace> chained = new ArrayList<>(operators);
+        chained.removeIf(other -> !other.spec.integers("inputs", 0, "from").contains(id));
+        if (outputsByVertex.containsKey(vertex)) {
+            outputsByVertex.get(vertex).attach(operator, chained);
+        }
+        operators.add(operator);
+        if (vertex == headVertex) {
+            head = operator;
+        }
+    }
+
+    /** Null for an operator that is not traced. */
+    public OperatorTrace operator(Object instance) {
+        for (int i = 0; i < operators.size(); i++) {
+            if (operators.get(i).instance == instance) {
+                return operators.get(i);
+            }
+        }
+        return null;
+    }
+
+    OperatorTrace withCombiner(Object combiner) {
+        for (int i = 0; i < operators.size(); i++) {
+            if (operators.get(i).combiner == combiner) {
+                return operators.get(i);
+            }
+        }
+        return null;
+    }
+
+    OperatorTrace find(Predicate<OperatorTrace> wanted) {
+        return operators.stream().filter(wanted).findFirst().orElse(null);
+    }
+
+    List<StateProbe> states() {
+        return states;
+    }
+
+    /** False if an operator has been blamed for this failure already. */
+    boolean blame(Throwable rootCause) {
+        boolean first = blamed != rootCause && !(rootCause instanceof InterruptedException);
+        blamed = rootCause;
+        return first;
+    }
+
+    private void post(MailboxExecutor mailbox) {
+        if (tickPending.compareAndSet(false, true)) {
+            mailbox.execute(this::tick, "dyetrace");
+        }
+    }
+
+    private void tick() {
+        try {
+            // Mail also runs while an operator yields, in the middle of its step.
+            if (!closed && active == null) {
+                long now = System.currentTimeMillis();
+                RuleSet rules = job.rules(now);
+                for (OperatorTrace operator : operators) {
+                    boolean exhausted = operator.stream.isExhausted();
+                    if (exhausted) {
+                        Faults.note("a stream has used up its event numbers, and records no more rows");
+                    }
+                    operator.reporter.tick(exhausted ? RuleSet.getDefaultInstance() : rules, now);
+                }
+                sendNotes();
+            }
+        } catch (RuntimeException | LinkageError e) {
+            Faults.hookFailed(e);
+        } finally {
+            tickPending.set(false);
+        }
+    }
+
+    private void sendNotes() {
+        if (!operators.isEmpty()) {
+            Reporter reporter = operators.get(operators.size() - 1).reporter;
+            for (; processNotesSent < Faults.ofProcess().size(); processNotesSent++) {
+                reporter.note(Faults.ofProcess().get(processNotesSent));
+            }
+            for (; ownNotesSent < notes.size(); ownNotesSent++) {
+                reporter.note(notes.get(ownNotesSent));
+            }
+        }
+    }
+
+    /** Takes what ended the task, which is null if it finished. */
+    public void close(Throwable cause, boolean cancelled) {
+        closed = true;
+        ticks.cancel(false);
+        try {
+            sendNotes();
+            operators.forEach(operator -> operator.reporter.close(cancelled ? null : cause));
+        } finally {
+            CURRENT.remove();
+            Faults.collectInto(null);
+            job.leave(!cancelled);
+        }
+    }
+}

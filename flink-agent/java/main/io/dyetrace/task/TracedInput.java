@@ -1,0 +1,69 @@
+package io.dyetrace.task;
+
+import io.dyetrace.agent.Faults;
+import io.dyetrace.agent.Fields;
+import org.apache.flink.streaming.runtime.streamrecord.StreamRecord;
+import org.apache.flink.util.function.ThrowingConsumer;
+
+/** Makes a step of each record that one input of an operator is given. */
+public final class TracedInput<T> implements ThrowingConsumer<StreamRecord<T>, Exception> {
+    private final OperatorTrace operator;
+    private final int side;
+    private final ThrowingConsumer<StreamRecord<T>, Exception> processor;
+
+    private TracedInput(OperatorTrace operator, int side, ThrowingConsumer<StreamRecord<T>, Exception> processor) {
+        this.operator = operator;
+        this.side = side;
+        this.processor = processor;
+    }
+
+    /** Takes an operator, or one {@code Input} of an operator that has many. */
+    public static <T> ThrowingConsumer<StreamRecord<T>, Exception> wrap(
+            Object input, int side, ThrowingConsumer<StreamRecord<T>, Exception> processor) {
+        TaskTrace task = TaskTrace.current();
+        OperatorTrace operator = task == null ? null : task.operator(input);
+        if (operator != null) {
+            return new TracedInput<>(operator, side, processor);
+        }
+        if (task != null && Fields.isA(input, "AbstractInput")) {
+            return wrap(Fields.read(input, "owner"), (Integer) Fields.read(input, "inputId") - 1, processor);
+        }
+        return processor;
+    }
+
+    @Override
+    public void accept(StreamRecord<T> record) throws Exception {
+        TaskTrace task = operator.task;
+        OperatorTrace caller = task.active;
+        Step outer = operator.step;
+        task.active = operator;
+        try {
+            operator.beginRecord(side, record, task.label);
+        } catch (RuntimeException | LinkageError e) {
+            Faults.hookFailed(e);
+        }
+        Step step = operator.step;
+        Throwable thrown = null;
+        try {
+            processor.accept(record);
+        } catch (Exception | Error e) {
+            thrown = e;
+            throw e;
+        } finally {
+            finish(step, thrown);
+            operator.step = outer;
+            task.active = caller;
+        }
+    }
+
+    private void finish(Step step, Throwable thrown) {
+        try {
+            if (thrown == null) {
+                operator.endRecord(step);
+            }
+            operator.end(thrown);
+        } catch (RuntimeException | LinkageError e) {
+            Faults.hookFailed(e);
+        }
+    }
+}

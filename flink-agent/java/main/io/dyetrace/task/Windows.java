@@ -1,0 +1,81 @@
+package io.dyetrace.task;
+
+import static io.dyetrace.send.EventStream.UNSET;
+
+import java.math.BigInteger;
+import org.apache.flink.streaming.api.windowing.windows.TimeWindow;
+import org.apache.flink.streaming.api.windowing.windows.Window;
+
+/** The times and windows of one operator's records. */
+final class Windows {
+    private final OperatorTrace operator;
+    private final int[] timeColumns;
+    private final int[] endColumns;
+    private final long sizeMs;
+    private final long offsetMs;
+    private final long slideMs;
+    private final long stepMs;
+    /** 0 where rows do not fall into slices by their own time. */
+    private final long sliceMs;
+
+    Windows(OperatorTrace operator, int sides) {
+        this.operator = operator;
+        Spec spec = operator.spec;
+        timeColumns = new int[sides];
+        endColumns = new int[sides];
+        for (int side = 0; side < sides; side++) {
+            timeColumns[side] = spec.timeColumn(side);
+            endColumns[side] = spec.windowEndColumn(side);
+        }
+        sizeMs = spec.number(0, "spec", "window", "shape", "size_ms");
+        offsetMs = spec.number(0, "spec", "window", "offset_ms");
+        slideMs = spec.number(0, "spec", "window", "shape", "slide_ms");
+        stepMs = spec.number(0, "spec", "window", "shape", "step_ms");
+        sliceMs = spec.isStateful() ? BigInteger.valueOf(sizeMs).gcd(BigInteger.valueOf(slideMs + stepMs)).longValue() : 0;
+    }
+
+    /** The end of the window that a namespace of state or timers stands for. */
+    static long endOf(Object namespace) {
+        if (namespace instanceof Long) {
+            return (Long) namespace;
+        }
+        if (namespace instanceof Window) {
+            return namespace instanceof TimeWindow ? ((TimeWindow) namespace).getEnd() : UNSET;
+        }
+        boolean ofSql = namespace != null && namespace.getClass().getName().equals(SqlWindows.TIME_WINDOW);
+        return ofSql ? SqlWindows.endOf(namespace) : UNSET;
+    }
+
+    long eventTime(Step step) {
+        int column = timeColumns[step.side];
+        if (column >= 0) {
+            return operator.inputEncoders[step.side].time(step.value, column);
+        }
+        return operator.spec.kind.equals("unknown") && step.element.hasTimestamp() ? step.element.getTimestamp() : UNSET;
+    }
+
+    /** The end of a record's slice or attached window: as the operator showed it, or else as the plan implies. */
+    long sliceEnd(Step step) {
+        if (step.windowEnd == UNSET && endColumns[step.side] >= 0) {
+            step.windowEnd = operator.inputEncoders[step.side].time(step.value, endColumns[step.side]);
+        } else if (step.windowEnd == UNSET && sliceMs > 0 && eventTime(step) != UNSET) {
+            step.windowEnd = alignedAfter(eventTime(step), sliceMs);
+        }
+        return step.windowEnd;
+    }
+
+    /** The end of the last window that holds this slice. */
+    long lastEnd(long sliceEnd) {
+        if (endColumns[0] >= 0) {
+            return sliceEnd;
+        }
+        if (slideMs > 0) {
+            return alignedAfter(sliceEnd - 1, slideMs) - slideMs + sizeMs;
+        }
+        return stepMs > 0 ? alignedAfter(sliceEnd - 1, sizeMs) : sliceEnd;
+    }
+
+    private long alignedAfter(long time, long period) {
+        return time - Math.floorMod(time - offsetMs, period) + period;
+    }
+}
