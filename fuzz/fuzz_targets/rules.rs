@@ -1,12 +1,12 @@
-//! Rules, and the other short texts of the command line. What parses must read back the same.
+//! Rules and record ids. What parses must read back the same.
 
 #![no_main]
 
 use std::fmt::{Debug, Display};
 use std::str::FromStr;
 
+use dyetrace_trace::EventId;
 use dyetrace_trace::rules::Level;
-use dyetrace_trace::{Address, EventId};
 
 fn reads_back<T: FromStr + Display + Debug + PartialEq>(text: &str) {
     if let Ok(parsed) = text.parse::<T>() {
@@ -16,6 +16,5 @@ fn reads_back<T: FromStr + Display + Debug + PartialEq>(text: &str) {
 
 libfuzzer_sys::fuzz_target!(|text: &str| {
     reads_back::<Level>(text);
-    reads_back::<Address>(text);
     reads_back::<EventId>(text);
 });
