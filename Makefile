@@ -32,7 +32,8 @@ sweep: fetch
 
 # The README's picture, from the real UI.
 picture: build
-	CARGO_BIN_EXE_dyetrace=$(abspath $(DYETRACE)) cargo run $(WORKSPACE) --example picture -- docs/tui.svg
+	cargo build $(WORKSPACE) --example picture
+	CARGO_BIN_EXE_dyetrace=$(abspath $(DYETRACE)) $(dir $(DYETRACE))examples/picture docs/tui.svg
 
 # Needs nightly Rust and cargo-fuzz.
 FUZZ_SECONDS ?= 600

@@ -7,12 +7,14 @@ use std::sync::Arc;
 use anyhow::ensure;
 use dyetrace_lineage::{Reader, Run};
 use dyetrace_query_tui::{Host, Options};
+use dyetrace_trace::rules::Level;
 
 use crate::ask::{self, Legend, LegendOptions};
 use crate::config::Config;
 use crate::exit::{self, Exit};
+use crate::live::LiveJob;
 use crate::logging;
-use crate::options::StoreOptions;
+use crate::options::{self, KafkaOptions, StoreOptions};
 
 /// Explore a run in the terminal: findings, records, lineage, state and time
 #[derive(clap::Args, Default)]
@@ -28,6 +30,9 @@ pub struct Args {
 
     #[command(flatten)]
     store: StoreOptions,
+
+    #[command(flatten)]
+    kafka: KafkaOptions,
 
     #[command(flatten)]
     legend: LegendOptions,
@@ -60,12 +65,13 @@ pub fn run(args: Args) -> anyhow::Result<Exit> {
         history_file: Some(config.home.join("prompt-history")),
         store_arguments: args.store.clickhouse.iter().flat_map(|_| ["--clickhouse".into(), reader.address()]).collect(),
     };
-    logging::muted(|| dyetrace_query_tui::run(Arc::new(Program { config, legend }), &options))?;
+    logging::muted(|| dyetrace_query_tui::run(Arc::new(Program { config, kafka: args.kafka, legend }), &options))?;
     Ok(Exit::Success)
 }
 
 struct Program {
     config: Config,
+    kafka: KafkaOptions,
     legend: Legend,
 }
 
@@ -78,7 +84,18 @@ impl Host for Program {
         self.legend.apply(run)
     }
 
-    fn watch(&self, _run: &Run, rule: &str) -> Result<String, String> {
-        Err(format!("Run: dyetrace watch {rule}"))
+    fn watch(&self, run: &Run, rule: &str) -> Result<String, String> {
+        let send = || -> anyhow::Result<bool> {
+            let level = options::recording_level(rule)?;
+            let job = LiveJob::find(&self.config, self.kafka.resolve(&self.config), Some(&run.info().id))?;
+            if level == Level::Off {
+                job.send("", Vec::new())?;
+            }
+            job.add(job.rule(&level, &[], None)?)
+        };
+        Ok(match send().map_err(|error| exit::describe(&error))? {
+            true => format!("Recording {rule} from now on. `dyetrace watch --clear` undoes it."),
+            false => format!("Sent {rule}, but the trace does not show it yet."),
+        })
     }
 }

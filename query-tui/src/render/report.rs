@@ -1,5 +1,7 @@
 //! Each kind of answer as a [`Document`]: the verdict, then the evidence.
 
+use std::collections::HashSet;
+
 use dyetrace_lineage::describe::instant;
 use dyetrace_lineage::{Answer, Answers, Coverage, Finding, History, Record, Records, Report, Severity, Step};
 use ratatui::style::Style;
@@ -66,7 +68,11 @@ pub(crate) fn finding_title(finding: &Finding) -> String {
 
 /// The message, the fix and the blast radius.
 pub(crate) fn explain(document: &mut Document, finding: &Finding) {
-    document.paragraph(&finding.message);
+    advise(document.paragraph(&finding.message), finding);
+}
+
+/// The fix and the blast radius.
+pub(crate) fn advise(document: &mut Document, finding: &Finding) {
     if !finding.fix.is_empty() {
         document.field(theme::GOOD, "fix", &finding.fix);
     }
@@ -149,7 +155,8 @@ pub fn answers(run: &str, direction: Direction, answers: &Answers, length: Lengt
         many_answers(&mut document, direction, &answers.answers);
     } else {
         let rows = length.or(if answers.answers.len() == 1 { MAIN_ROWS } else { SUPPORTING_ROWS });
-        answers.answers.iter().for_each(|answer| one_answer(&mut document, answer, rows));
+        let mut told = HashSet::new();
+        answers.answers.iter().for_each(|answer| one_answer(&mut document, answer, rows, &mut told));
     }
     answers.findings.iter().for_each(|each| finding(&mut document, each, length));
     if !answers.nearest.is_empty() {
@@ -164,7 +171,8 @@ pub(crate) fn path(answer: &Answer) -> String {
     hops.join(" → ")
 }
 
-fn one_answer(document: &mut Document, answer: &Answer, rows: usize) {
+/// `told` has the messages of the findings that earlier answers gave in full.
+fn one_answer<'a>(document: &mut Document, answer: &'a Answer, rows: usize, told: &mut HashSet<&'a str>) {
     let record = &answer.record;
     document.heading(theme::TITLE, &format!("{}  {}", record.table, records::fields(record.fields())));
     if let Some(position) = &record.position {
@@ -175,12 +183,22 @@ fn one_answer(document: &mut Document, answer: &Answer, rows: usize) {
     }
     titled_list(document, "Computed from", "source row", &answer.sources, rows);
     titled_list(document, "Reached", "result", &answer.results, rows);
-    answer.findings.iter().for_each(|each| finding(document, each, Length::Upto(rows)));
+    for each in &answer.findings {
+        if !told.insert(&each.message) {
+            document.heading(severity_style(each.severity), &finding_title(each)).note("As above.");
+        } else if matches!(&each.records[..], [only] if only.id == record.id) {
+            summary(document, each);
+        } else {
+            finding(document, each, Length::Upto(rows));
+        }
+    }
 }
 
 /// A line for each answer, and one example of each kind of finding.
 fn many_answers(document: &mut Document, direction: Direction, answers: &[Answer]) {
-    let shown = &answers[..answers.len().min(MAIN_ROWS)];
+    let mut shown = Vec::from_iter(answers);
+    shown.sort_by_key(|answer| answer.findings.is_empty());
+    shown.truncate(MAIN_ROWS);
     for group in shown.chunk_by(|a, b| same_table(&a.record, &b.record)) {
         let first = &group[0].record;
         let reach = if direction == Direction::Back { "source rows" } else { "results" };
@@ -250,7 +268,7 @@ pub fn check(run: &str, report: &Report, length: Length) -> Document {
 fn matches_verdict(found: usize, cut: bool, noun: &str, table: &str, coverage: &Coverage) -> String {
     let found = count(found as u64, noun);
     match (cut, coverage.is_complete()) {
-        (true, _) => format!("The first {found} in {table}; --limit 0 shows all."),
+        (true, _) => format!("{found} in {table}, and more; --limit 0 shows all."),
         (false, true) => format!("{found} in {table}."),
         (false, false) => format!("{found} in what was recorded of {table}."),
     }
@@ -279,10 +297,13 @@ pub(crate) fn step_table(steps: &[Step]) -> Table {
 
 pub fn history(run: &str, table: &str, history: &History) -> Document {
     let mut document = Document::default();
-    document.verdict(
-        theme::STRONG,
-        &matches_verdict(history.changes.len(), history.cut, "change", table, &history.coverage),
-    );
+    let changes = history.changes.len();
+    let verdict = if history.cut {
+        format!("The latest {} in {table}; --limit 0 shows the whole history.", count(changes as u64, "change"))
+    } else {
+        matches_verdict(changes, false, "change", table, &history.coverage)
+    };
+    document.verdict(theme::STRONG, &verdict);
     if let Some(first) = history.changes.first() {
         let mut changes = Table::new(["time", "op"].into_iter().chain(first.fields().map(|(name, _)| name)));
         for change in &history.changes {

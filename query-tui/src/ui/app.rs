@@ -113,7 +113,7 @@ impl App {
         }
         self.status = self.data.status().ready();
         let status = self.status.clone();
-        let warnings = chrome::warnings(status.as_deref(), self.data.outage(), area.width);
+        let warnings = chrome::warnings(status.as_deref(), &self.data, area.width);
         let notice = self.notice.iter().flat_map(|(style, text)| {
             let lines = wrap(&visible(text), usize::from(area.width) - 2).into_iter().take(3);
             lines.map(|line| Line::styled(format!(" {line}"), *style))
@@ -251,16 +251,16 @@ impl App {
     }
 
     fn on_record(&mut self, letter: char, selection: &Selection) {
-        let record = &selection.record;
+        let (record, Some(status)) = (&selection.record, self.status.clone()) else { return };
+        let subject = Subject::of(record, &status.graph);
         match letter {
-            'w' => self.act(Action::push(LineageView::new(Direction::Back, Subject::of(record)))),
-            'f' => self.act(Action::push(LineageView::new(Direction::Forward, Subject::of(record)))),
-            'H' => self.act(Action::push(HistoryView::new(Subject::of(record)))),
+            'w' => self.act(Action::push(LineageView::new(Direction::Back, subject))),
+            'f' => self.act(Action::push(LineageView::new(Direction::Forward, subject))),
+            'H' => self.act(Action::push(HistoryView::new(subject))),
             'i' => self.popup = Some(Popup::new(&record.table, chrome::inspection(record))),
-            _ => match self.status.as_ref().map(|status| dye_rule(selection, &status.graph)) {
-                Some(Ok(rule)) => self.act(Action::Watch(rule)),
-                Some(Err(error)) => self.tell(Err(error)),
-                None => {}
+            _ => match dye_rule(selection, &status.graph) {
+                Ok(rule) => self.act(Action::Watch(rule)),
+                Err(error) => self.tell(Err(error)),
             },
         }
     }

@@ -99,11 +99,15 @@ pub fn trail(frame: &mut Frame, area: Rect, screen: usize, titles: &[String]) {
 }
 
 /// What must not be overlooked, on whichever screen.
-pub fn warnings(status: Option<&Status>, outage: Option<&str>, width: u16) -> Vec<Line<'static>> {
+pub fn warnings(status: Option<&Status>, data: &Data, width: u16) -> Vec<Line<'static>> {
     let warning = |label: &str, style, text: &str| {
         clip(vec![Span::styled(format!(" {label} "), style), visible(text).into()].into(), width)
     };
-    let mut lines = Vec::from_iter(outage.map(|reason| warning("Store unreachable, retrying:", theme::ERROR, reason)));
+    let outage = data.outage().map(|reason| warning("Store unreachable, retrying:", theme::ERROR, reason));
+    let silence = data.silence().map(|age| {
+        warning(&format!("Store silent for {} s:", age.as_secs()), theme::WARNING, "this screen may be out of date")
+    });
+    let mut lines = Vec::from_iter(outage.or(silence));
     if let Some(status) = status {
         lines.extend(status.failure.as_ref().map(|failure| warning("Job failed:", theme::ERROR, failure)));
         if let Some((first, rest)) = status.coverage.notes.split_first() {

@@ -20,6 +20,7 @@ const MAX_PENDING: usize = 6;
 const SPARE_REPLIES: usize = 32;
 const LIVE_REFRESH: Duration = Duration::from_secs(1);
 const IDLE_REFRESH: Duration = Duration::from_secs(2);
+const LONGEST_SILENCE: Duration = Duration::from_secs(5);
 /// A query is repeated for a live run only after this many times what it took, so that it leaves the store in peace.
 const REST_FACTOR: u32 = 4;
 
@@ -153,6 +154,12 @@ impl Data {
     /// Why the store cannot be reached, while it cannot.
     pub fn outage(&self) -> Option<&str> {
         self.outage.as_deref()
+    }
+
+    /// How long the store has left a look at the run unanswered, once that is too long to be usual.
+    pub fn silence(&self) -> Option<Duration> {
+        let look = self.pending.iter().find(|pending| pending.query == Query::Status)?;
+        Some(look.started.elapsed()).filter(|age| *age >= LONGEST_SILENCE)
     }
 
     /// The queries that the screen has nothing to show for yet.
@@ -290,7 +297,12 @@ impl Data {
             _ => {}
         }
         if self.outage.is_none() {
-            rest = rest.max(cost * REST_FACTOR);
+            // A look at the run that merely hung must not put off the next for long.
+            rest = rest.max((cost * REST_FACTOR).min(if query == Query::Status {
+                LONGEST_SILENCE
+            } else {
+                Duration::MAX
+            }));
         }
         self.entries
             .insert(query, Entry { outcome, version, rests_until: Instant::now() + rest, last_frame: self.frame });

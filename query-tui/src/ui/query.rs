@@ -42,8 +42,15 @@ pub enum Subject {
 }
 
 impl Subject {
-    pub fn of(record: &Record) -> Self {
-        Self::Record(record.id, Asked::about(record))
+    pub fn of(record: &Record, graph: &Graph) -> Self {
+        let mut asked = Asked::about(record);
+        // A question means an operator's outputs, so one of its inputs is asked for where it came from.
+        if let Some(operator) = graph.operator(record.id.operator()).filter(|at| *at.columns != *record.columns) {
+            let mut feeders = operator.inputs.iter().flat_map(|input| &input.from).filter_map(|&id| graph.operator(id));
+            let feeder = feeders.find(|feeder| feeder.emitted_columns() == *record.columns);
+            asked.table = feeder.map_or(asked.table, |feeder| feeder.name.clone());
+        }
+        Self::Record(record.id, asked)
     }
 
     pub fn asked(&self) -> &Asked {

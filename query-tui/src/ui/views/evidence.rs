@@ -6,12 +6,12 @@ use ratatui::layout::Rect;
 
 use super::time::TimeView;
 use super::{Action, Selection, View};
+use crate::render::Document;
 use crate::render::report::{self, Length};
-use crate::render::{Document, number};
 use crate::ui::data::Data;
 use crate::ui::key::{Hint, Key};
 use crate::ui::query::Status;
-use crate::ui::widgets::{self, RecordPanes, panel, panel_height};
+use crate::ui::widgets::{self, RecordPanes, panel_height};
 
 /// It keeps the finding as it was when opened, so that a live run does not move the evidence.
 pub struct EvidenceView {
@@ -24,7 +24,7 @@ impl EvidenceView {
     /// `command` is the one that found it.
     pub fn new(finding: &Finding, command: Vec<String>) -> Self {
         let mut panes = RecordPanes::default();
-        panes.add("row", &finding.records);
+        panes.add(if (finding.records.len() as u64) < finding.count { "example row" } else { "row" }, &finding.records);
         if let Some(impact) = &finding.impact {
             panes.add("affected result", &impact.results);
         }
@@ -38,13 +38,7 @@ impl View for EvidenceView {
     }
 
     fn draw(&mut self, frame: &mut Frame, area: Rect, _: &mut Data, _: &Status) {
-        let mut document = Document::default();
-        report::explain(&mut document, &self.finding);
-        let shown = self.finding.records.len() as u64;
-        if shown > 0 && shown < self.finding.count {
-            document.note(&format!("{} of the {} rows are listed.", number(shown), number(self.finding.count)));
-        }
-        let lines = document.lines(Some(widgets::inner_width(frame, area)));
+        let (message, advice) = widgets::explanation_lines(&self.finding, widgets::inner_width(frame, area));
         // The explanation is the point of the screen, so it is served first.
         let lists = self.panes.heights(frame);
         let reserved = lists
@@ -52,10 +46,9 @@ impl View for EvidenceView {
             .map(|&height| height.min(panel_height(frame, 3)))
             .sum::<usize>()
             .min(usize::from(area.height) / 2);
-        let wanted = if lists.is_empty() { usize::MAX } else { panel_height(frame, lines.len()) };
+        let wanted = if lists.is_empty() { usize::MAX } else { panel_height(frame, message.len() + advice.len()) };
         let height = wanted.min(usize::from(area.height) - reserved) as u16;
-        let inner = panel(frame, Rect { height, ..area }, &report::finding_title(&self.finding), false);
-        widgets::text(frame, inner, lines);
+        widgets::explanation(frame, Rect { height, ..area }, &self.finding);
         let rest = Rect { y: area.y + height, height: area.height - height, ..area };
         self.panes.draw(frame, &widgets::stack(rest, &lists, lists.len().saturating_sub(1)), true);
     }

@@ -70,7 +70,7 @@ impl View for HistoryView {
             }
         });
         let Some((history, table)) = &self.shown else { return };
-        let more = if history.cut { ", and more" } else { "" };
+        let more = if history.cut { " (the latest)" } else { "" };
         self.grid.rows.settle(table.rows.len(), |row| table.rows[row].join(" "));
         let selected = self.grid.rows.selected;
         let Some(current) = history.steps.get(selected) else {
@@ -86,7 +86,7 @@ impl View for HistoryView {
         let inner = panel(frame, areas[0], &format!("Step {} of {}{more}", selected + 1, history.steps.len()), true);
         self.grid.draw(frame, inner, table, true);
         let inner = panel(frame, areas[1], &step::title(current), false);
-        widgets::text(frame, inner, step::lines(current));
+        step::draw(frame, inner, current);
         let inner = panel(frame, areas[2], "State after this step", false);
         let state: Vec<_> = state_after(&history.steps[..=selected])
             .iter()

@@ -19,7 +19,8 @@ use crate::ui::query::{Status, Subject};
 use crate::ui::widgets::{self, List, RecordPanes, awaited, panel, panel_height, step};
 
 /// The details keep this many rows, so that the panels above do not move with the cursor.
-const DETAIL_ROWS: usize = 5;
+const STEP_ROWS: usize = 5;
+const EXPLANATION_ROWS: usize = 8;
 const VERDICT_ROWS: usize = 3;
 
 pub struct LineageView {
@@ -160,11 +161,9 @@ impl LineageView {
     }
 
     fn draw_explanation(&self, frame: &mut Frame, area: Rect) {
-        let Some((finding, _)) = self.miss() else { return };
-        let mut document = Document::default();
-        report::explain(&mut document, finding);
-        let inner = panel(frame, area, &report::finding_title(finding), false);
-        widgets::text(frame, inner, document.lines(Some(inner.width.into())));
+        if let Some((finding, _)) = self.miss() {
+            widgets::explanation(frame, area, finding);
+        }
     }
 
     fn draw_step(&self, frame: &mut Frame, area: Rect, data: &mut Data) {
@@ -175,7 +174,7 @@ impl LineageView {
         let title = data.step(record.id).ready().map_or_else(|| "Step".into(), |found| step::title(&found));
         let inner = panel(frame, area, &title, false);
         if let Some(found) = awaited(frame, inner, data.step(record.id)) {
-            widgets::text(frame, inner, step::lines(&found));
+            step::draw(frame, inner, &found);
         }
     }
 
@@ -229,11 +228,13 @@ impl View for LineageView {
             return;
         }
         let findings = if misses.is_empty() { 0 } else { panel_height(frame, misses.len()) };
-        let details = panel_height(frame, DETAIL_ROWS);
+        let details = panel_height(frame, if self.on_misses { EXPLANATION_ROWS } else { STEP_ROWS });
         if area.width >= widgets::WIDE && findings > 0 && tree > 0 {
             let [left, right] = Layout::horizontal([Constraint::Fill(5), Constraint::Fill(4)]).areas(parts[1]);
-            let (left, right) =
-                (widgets::stack(left, &[tree, details * 2], 1), widgets::stack(right, &[findings, details * 2], 1));
+            let (left, right) = (
+                widgets::stack(left, &[tree, panel_height(frame, STEP_ROWS + 1)], 1),
+                widgets::stack(right, &[findings, panel_height(frame, EXPLANATION_ROWS * 2)], 1),
+            );
             self.draw_tree(frame, left[0], &answers);
             self.draw_step(frame, left[1], data);
             self.draw_misses(frame, right[0], &misses);

@@ -58,7 +58,7 @@ impl Action {
     fn trace(record: &Record, graph: &Graph) -> Self {
         let is_source = graph.operator(record.id.operator()).is_some_and(|at| matches!(at.spec, Spec::Source(_)));
         let direction = if is_source || record.watermark.is_some() { Direction::Forward } else { Direction::Back };
-        Self::push(LineageView::new(direction, Subject::of(record)))
+        Self::push(LineageView::new(direction, Subject::of(record, graph)))
     }
 }
 

@@ -26,7 +26,7 @@ use crate::ui::widgets::{self, List, awaited, drawn_operators, nanoseconds, pane
 const COUNTERS: [&str; 6] = ["in", "out", "dropped", "wm lag", "p50", "p99"];
 const WIDEST_NAME: usize = 32;
 /// The details keep this many rows, so that the panels above do not move with the cursor.
-const DETAIL_ROWS: usize = 7;
+const DETAIL_ROWS: usize = 9;
 
 #[derive(Default)]
 pub struct Overview {
@@ -119,11 +119,18 @@ impl Overview {
     }
 
     fn draw_details(&self, frame: &mut Frame, area: Rect, status: &Status) {
+        if let Some(finding) = self.finding() {
+            let rest = widgets::explanation(frame, area, finding);
+            let first_rows = &finding.records[..finding.records.len().min(rest.height.saturating_sub(1).into())];
+            if let Some(rows) = first_rows.chunk_by(records::same_table).next() {
+                let mut lines = records::record_table(rows).table.lines(rest.width.into());
+                lines.truncate(rows.len() + 1);
+                widgets::text(frame, rest, lines);
+            }
+            return;
+        }
         let mut document = Document::default();
-        let title = if let Some(finding) = self.finding() {
-            report::explain(&mut document, finding);
-            report::finding_title(finding)
-        } else if let Some(operator) = self.operator(status).filter(|_| self.is_on_job()) {
+        let title = if let Some(operator) = self.operator(status).filter(|_| self.is_on_job()) {
             describe(&mut document, operator, status.summary(operator.id));
             operator.name.clone()
         } else {

@@ -89,9 +89,15 @@ pub fn timeline(
 
     for (index, row) in (0..plot.height).zip(area.rows()) {
         let from_bottom = plot.height - 1 - index;
-        let is_labelled = index == 0 || (from_bottom.is_multiple_of(4) && index > 1);
-        let millis = low + (high - low) * f64::from(from_bottom) / f64::from(plot.height - 1);
-        let label = if is_labelled { axis.label(millis as i64, high - low) } else { String::new() };
+        let step = (high - low) / f64::from(plot.height - 1);
+        let millis = low + step * f64::from(from_bottom);
+        let is_watermark = axis == Axis::AheadOfWatermark && (millis - step / 2.0..millis + step / 2.0).contains(&0.0);
+        let is_labelled = is_watermark || index == 0 || (from_bottom.is_multiple_of(4) && index > 1);
+        let label = match is_labelled {
+            _ if is_watermark => "watermark".into(),
+            true => axis.label(millis as i64, high - low),
+            false => String::new(),
+        };
         let label = pad(&label, usize::from(LABEL_WIDTH) - 1, true) + if is_labelled { " ┤" } else { " │" };
         frame.render_widget(Span::styled(label, theme::FAINT), row);
     }

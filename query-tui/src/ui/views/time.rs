@@ -112,7 +112,7 @@ impl View for TimeView {
         self.operator = Some(operator.id);
         let bars = (usize::from(area.height) / 5).clamp(2, 8);
         let areas = widgets::stack(area, &[0, panel_height(frame, bars)], 0);
-        let measure = if self.axis == Axis::EventTime { "Event time" } else { "Time ahead of the watermark" };
+        let measure = if self.axis == Axis::EventTime { "Event time" } else { "Lead on the watermark" };
         let inner = panel(frame, areas[0], &format!("{measure} at {}", operator.name), true);
         let legend = vec![
             " ⠂ row ".into(),
@@ -168,7 +168,10 @@ impl View for TimeView {
                 self.axis = if self.axis == Axis::EventTime { Axis::AheadOfWatermark } else { Axis::EventTime }
             }
             Key::Enter => {
-                return Some(Action::push(LineageView::new(Direction::Forward, Subject::of(self.record.as_ref()?))));
+                return Some(Action::push(LineageView::new(
+                    Direction::Forward,
+                    Subject::of(self.record.as_ref()?, &status?.graph),
+                )));
             }
             Key::Next | Key::Previous => {
                 let operators = &status?.graph.operators;
@@ -192,6 +195,10 @@ impl View for TimeView {
     }
 
     fn command(&self) -> Option<Vec<String>> {
-        Some(Subject::of(self.record.as_ref()?).asked().command(Direction::Forward.command()))
+        let rows = format!("operator_id = {} AND kind IN ('input', 'drop')", self.operator?);
+        Some(vec![
+            "sql".into(),
+            format!("SELECT id, kind, event_time, watermark FROM events WHERE {rows} ORDER BY time, sequence"),
+        ])
     }
 }

@@ -16,6 +16,9 @@ use crate::ui::widgets::step::record_spans;
 /// Deeper than any job. It ends the walk through a trace that is damaged into a circle.
 const DEEPEST: usize = 200;
 
+/// A fan-in of up to this many is shown unfolded.
+const FEW: usize = 3;
+
 pub enum Node {
     /// `unfolded` is `None` where the job ends.
     Record {
@@ -36,7 +39,7 @@ pub struct TreeLine {
     pub line: Line<'static>,
 }
 
-/// What the user has changed. By itself, the tree shows one whole path and folds its siblings.
+/// What the user has changed. By itself, the tree unfolds only the first row of a big fan-in.
 #[derive(Default)]
 pub struct Tree {
     pub unfolded: HashMap<EventId, bool>,
@@ -73,9 +76,9 @@ impl Walk<'_> {
     }
 
     /// `branch` goes before the record's own line, and `indent` before those below it. A chain is not indented.
-    fn visit(&mut self, record: &Record, [branch, indent]: [&str; 2], is_first: bool, depth: usize) {
-        let unfolded =
-            (!self.is_end(record) && depth < DEEPEST).then(|| *self.tree.unfolded.get(&record.id).unwrap_or(&is_first));
+    fn visit(&mut self, record: &Record, [branch, indent]: [&str; 2], starts_unfolded: bool, depth: usize) {
+        let unfolded = (!self.is_end(record) && depth < DEEPEST)
+            .then(|| *self.tree.unfolded.get(&record.id).unwrap_or(&starts_unfolded));
         let (mark, style) = match unfolded {
             Some(true) => ("▾ ", theme::STRONG),
             Some(false) => ("▸ ", theme::STRONG),
@@ -101,7 +104,11 @@ impl Walk<'_> {
             (_, 0) if !self.status.coverage.is_complete() => {
                 self.note(Node::Note, indent, "? nothing further was recorded")
             }
-            (_, 0) if self.direction == Direction::Forward => self.note(Node::Note, indent, "× it went no further"),
+            (_, 0) if self.direction == Direction::Forward => {
+                let next =
+                    Vec::from_iter(self.status.graph.consumers(record.id.operator()).map(|(next, _)| &*next.name));
+                self.note(Node::Note, indent, &format!("× in no standing output of {}", next.join(" or ")));
+            }
             (_, 0) => self.note(Node::Note, indent, "× made from no row"),
             ([only], 1) => self.visit(only, [indent, indent], true, depth + 1),
             (page_rows, total) => {
@@ -112,7 +119,7 @@ impl Walk<'_> {
                     self.visit(
                         relative,
                         [&format!("{indent}{branch}"), &format!("{indent}{below}")],
-                        index == 0,
+                        index == 0 || total <= FEW,
                         depth + 1,
                     );
                 }

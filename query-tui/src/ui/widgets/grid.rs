@@ -10,7 +10,8 @@ use crate::render::text::pad;
 use crate::render::{Table, theme};
 use crate::ui::key::Key;
 
-const WIDEST_COLUMN: usize = 40;
+/// A long cell is cut no shorter than this. After that, the table scrolls.
+const NARROWEST_CUT: usize = 36;
 
 #[derive(Default)]
 pub struct Grid {
@@ -32,7 +33,9 @@ impl Grid {
 
     /// The columns in view, each with its width. Pinned columns further right are kept in view if there is room.
     fn scroll(&mut self, table: &Table, room: usize) -> Vec<(usize, usize)> {
-        let width = |index: usize| table.columns[index].width.min(WIDEST_COLUMN).min(room);
+        let needed = |cap: usize| table.columns.iter().map(|column| column.width.min(cap) + GAP.len()).sum::<usize>();
+        let cap = (NARROWEST_CUT..=room).rfind(|&cap| needed(cap) <= room + GAP.len()).unwrap_or(NARROWEST_CUT);
+        let width = |index: usize| table.columns[index].width.min(cap).min(room);
         let total = |columns: &[usize]| columns.iter().map(|&index| width(index) + GAP.len()).sum::<usize>();
         let fits = |columns: &[usize]| total(columns) <= room + GAP.len();
         let count = table.columns.len();

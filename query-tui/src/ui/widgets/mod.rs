@@ -9,6 +9,7 @@ pub mod step;
 
 use std::sync::Arc;
 
+use dyetrace_lineage::Finding;
 pub use grid::Grid;
 pub use job_graph::drawn_operators;
 pub use list::List;
@@ -22,7 +23,7 @@ pub use record_panes::RecordPanes;
 use super::data::Fetched;
 use super::query::Failure;
 use crate::render::text::truncate;
-use crate::render::{Document, theme, visible};
+use crate::render::{Document, report, theme, visible};
 
 /// On a shorter terminal a panel has only its top line, to leave room for what is in it.
 const BOXED_FROM_HEIGHT: u16 = 32;
@@ -113,6 +114,28 @@ pub fn text(frame: &mut Frame, area: Rect, mut lines: Vec<Line<'static>>) {
     frame.render_widget(lines.into_iter().map(|line| clip(line, area.width)).collect::<Text>(), area);
 }
 
+/// A finding's panel. Where room is short the message gives way, so that the fix stays in view. Returns the
+/// room that is left.
+pub fn explanation(frame: &mut Frame, area: Rect, finding: &Finding) -> Rect {
+    let inner = panel(frame, area, &report::finding_title(finding), false);
+    let (mut message, advice) = explanation_lines(finding, inner.width.into());
+    let room = usize::from(inner.height).saturating_sub(advice.len()).max(2);
+    if message.len() > room {
+        message.truncate(room);
+        message[room - 1] = truncate(&format!("{} …", message[room - 1]), inner.width.into()).into();
+    }
+    let rest = stack(inner, &[message.len() + advice.len() + 1, 0], 1)[1];
+    text(frame, inner, [message, advice].concat());
+    rest
+}
+
+/// The message, and the fix with the impact.
+pub fn explanation_lines(finding: &Finding, width: usize) -> (Vec<Line<'static>>, Vec<Line<'static>>) {
+    let mut advice = Document::default();
+    report::advise(&mut advice, finding);
+    (Document::default().paragraph(&finding.message).lines(Some(width)), advice.lines(Some(width)))
+}
+
 pub fn note(frame: &mut Frame, area: Rect, message: &str) {
     text(frame, area, Document::default().note(message).lines(Some(area.width.into())));
 }
@@ -141,13 +164,13 @@ pub fn awaited<T>(frame: &mut Frame, area: Rect, fetched: Fetched<T>) -> Option<
     None
 }
 
-/// Three significant digits, in the unit that suits.
+/// Two or three digits, in the unit that suits.
 pub fn nanoseconds(nanos: u64) -> String {
     let units = [(1e9, "s"), (1e6, "ms"), (1e3, "µs")];
     match units.into_iter().find(|(size, _)| nanos as f64 >= *size) {
         Some((size, unit)) => {
             let value = nanos as f64 / size;
-            format!("{value:.0$} {unit}", usize::from(value < 100.0))
+            format!("{value:.0$} {unit}", usize::from(value < 9.95))
         }
         None => format!("{nanos} ns"),
     }

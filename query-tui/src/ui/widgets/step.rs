@@ -2,27 +2,62 @@
 
 use dyetrace_lineage::describe::instant;
 use dyetrace_lineage::{Record, StateChange, Step};
-use dyetrace_trace::Value;
+use dyetrace_trace::{RowKind, Value};
+use ratatui::Frame;
+use ratatui::layout::Rect;
 use ratatui::style::Style;
 use ratatui::text::{Line, Span};
 
 use crate::render::{records, theme, visible};
 
+const LABEL_WIDTH: usize = 10;
+
+/// Long lines run on where the area has room for that, and are cut where it has not.
+pub fn draw(frame: &mut Frame, area: Rect, step: &Step) {
+    let lines = lines(step);
+    let wrapped = Vec::from_iter(lines.iter().flat_map(|line| run_on(line, area.width.into())));
+    super::text(frame, area, if wrapped.len() <= area.height.into() { wrapped } else { lines });
+}
+
+/// Breaks between fields, and continues under the label.
+fn run_on(line: &Line<'static>, width: usize) -> Vec<Line<'static>> {
+    let (mut lines, mut current) = (Vec::new(), Line::default());
+    for piece in line.spans.split_inclusive(|span| [" ", ", ", " → "].contains(&&*span.content)) {
+        let (gap, needed) =
+            (piece.last().is_some_and(|span| span.content == " "), piece.iter().map(Span::width).sum::<usize>());
+        if !current.spans.is_empty() && current.width() + needed > width + usize::from(gap) {
+            current.spans.pop_if(|span| span.content == " ");
+            lines.push(std::mem::replace(&mut current, " ".repeat(LABEL_WIDTH).into()));
+        }
+        current.extend(piece.iter().cloned());
+    }
+    lines.push(current);
+    lines
+}
+
 pub fn title(step: &Step) -> String {
     format!("Step at {} · {} · {}", step.operator, step.trigger, instant(step.time_ms))
 }
 
-/// The row kind, then each field behind its name.
+/// The row kind, unless it is a plain insert, then each field behind its name.
 pub fn record_spans(record: &Record) -> Vec<Span<'static>> {
-    let kind = Span::styled(record.kind.symbol(), if record.kind.is_retraction() { theme::ERROR } else { theme::GOOD });
-    let fields = record.fields().flat_map(|(name, value)| {
-        [Span::styled(format!(" {}=", visible(name)), theme::FAINT), visible(&value.to_string()).into()]
+    let style = if record.kind.is_retraction() { theme::ERROR } else { theme::GOOD };
+    let kind = (record.kind != RowKind::Insert).then(|| Span::styled(format!("{} ", record.kind.symbol()), style));
+    let mut fields =
+        Vec::from_iter(record.fields().map(|(name, value)| (name, value.to_string(), value.as_millis().is_some())));
+    if let Some(watermark) = record.watermark {
+        // What made the row late comes right after what names it, before the line is cut.
+        fields.push(("watermark", records::watermark(watermark), true));
+        fields[1..].sort_by_key(|(_, _, is_time)| !is_time);
+    }
+    let fields = fields.into_iter().flat_map(|(name, value, _)| {
+        [" ".into(), Span::styled(format!("{}=", visible(name)), theme::FAINT), visible(&value).into()]
     });
-    [kind].into_iter().chain(fields).collect()
+    kind.into_iter().chain(fields.skip(1)).collect()
 }
 
 fn labelled(label: &str, style: Style, spans: Vec<Span<'static>>) -> Line<'static> {
-    [Span::styled(format!("{label:10}"), style)].into_iter().chain(spans).collect()
+    [Span::styled(format!("{label:LABEL_WIDTH$}"), style)].into_iter().chain(spans).collect()
 }
 
 /// The values, with those marked that differ from `other`.
@@ -49,7 +84,7 @@ pub fn state_spans(change: &StateChange) -> Vec<Span<'static>> {
     spans
 }
 
-pub fn lines(step: &Step) -> Vec<Line<'static>> {
+fn lines(step: &Step) -> Vec<Line<'static>> {
     let mut lines =
         Vec::from_iter(step.input.as_ref().map(|input| labelled("input", theme::ACCENT, record_spans(input))));
     let key = records::fields(step.key.iter().map(|(name, value)| (name.as_str(), value)));
