@@ -12,6 +12,7 @@ mod logging;
 mod mask_key;
 mod options;
 mod record;
+mod rerun;
 mod service;
 mod store_config;
 mod units;

@@ -30,6 +30,13 @@ impl Run {
         Ok(Answers { coverage: tracer.coverage, verdict, nearest, ..Answers::default() })
     }
 
+    /// One answer for each of these rows.
+    pub(crate) fn why_records(&self, ids: &[EventId]) -> Result<Vec<Answer>> {
+        let mut tracer = Tracer::new(self);
+        let rows = tracer.fetch(dyetrace_store::Select { ids: Some(ids.into()), ..Default::default() })?;
+        Ok(if rows.is_empty() { Vec::new() } else { tracer.explain(&rows)?.answers })
+    }
+
     pub fn why_record(&self, id: EventId) -> Result<Answers> {
         let mut tracer = Tracer::new(self);
         let row = tracer.one(id)?;

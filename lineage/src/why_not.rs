@@ -93,6 +93,15 @@ impl Run {
         Ok(Answers { coverage: tracer.coverage, ..answers })
     }
 
+    /// What became of each of these source rows, in every scan of its table.
+    pub(crate) fn why_not_records(&self, ids: &[Vec<EventId>]) -> Result<Vec<Answer>> {
+        let mut tracer = Tracer::new(self);
+        tracer.load(ids.concat())?;
+        let copies = |ids: &Vec<EventId>| ids.iter().map(|&id| tracer.one(id)).collect();
+        let rows = ids.iter().map(copies).collect::<Result<Vec<Copies>>>()?;
+        tracer.fates(&rows, &[], None)
+    }
+
     /// What became of one record.
     pub fn why_not_record(&self, id: EventId) -> Result<Answers> {
         let mut tracer = Tracer::new(self);

@@ -1,1 +1,27 @@
-//! Feeds recorded input back into an engine.
+//! Recorded input back into an engine: replays, audits and reproductions.
+//!
+//! `job` settles which job to run, and `input` whether a run's rows can stand in for its sources. They reach the
+//! embedded engine through `feed`, and any engine as files, through `standalone`.
+
+mod audit;
+mod error;
+mod feed;
+mod input;
+mod job;
+mod lane;
+mod ledger;
+mod repro;
+mod script;
+mod standalone;
+mod upgrade;
+mod usage;
+mod watermarks;
+
+pub use audit::against_batch;
+pub use error::{Error, Result};
+pub use feed::{Mode, Replay};
+pub use job::{Changes, Script};
+pub use ledger::against_ledger;
+pub use repro::{Repro, reproduce};
+pub use standalone::for_flink;
+pub use upgrade::{Embedded, Engine, Stage, Trial, Verdict, try_job};

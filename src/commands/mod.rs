@@ -1,9 +1,11 @@
 //! One module per command, each with its `Args` and `run`.
 
 mod agent;
+mod audit;
 mod check;
 mod completions;
 mod demo;
+mod diff;
 mod doctor;
 mod export;
 mod find;
@@ -11,6 +13,7 @@ mod flink_agent;
 mod history;
 mod import;
 mod ingest;
+mod replay;
 mod run;
 mod runs;
 mod sql;
@@ -20,6 +23,8 @@ mod tui;
 mod watch;
 mod why;
 mod why_not;
+
+pub use run::read_script;
 
 use crate::exit::Exit;
 
@@ -39,6 +44,9 @@ pub enum Command {
     History(history::Args),
     Find(find::Args),
     Check(check::Args),
+    Replay(replay::Args),
+    Diff(diff::Args),
+    Audit(audit::Args),
     Tui(tui::Args),
     Runs(runs::Args),
     Sql(sql::Args),
@@ -68,6 +76,9 @@ impl Command {
             Self::History(args) => history::run(args),
             Self::Find(args) => find::run(args),
             Self::Check(args) => check::run(args),
+            Self::Replay(args) => replay::run(args),
+            Self::Diff(args) => diff::run(args),
+            Self::Audit(args) => audit::run(args),
             Self::Tui(args) => tui::run(args),
             Self::Runs(args) => runs::run(args),
             Self::Sql(args) => sql::run(args),

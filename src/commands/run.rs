@@ -82,7 +82,7 @@ pub struct Args {
 }
 
 #[derive(Clone, Copy, Default, PartialEq, ValueEnum)]
-enum Engine {
+pub enum Engine {
     /// In this process, with no JVM
     #[default]
     Embedded,
@@ -123,8 +123,7 @@ impl Args {
     fn job(&self, config: &Config) -> anyhow::Result<Job> {
         let text = read_script(&self.script).with_context(|| format!("cannot read {}", self.script.display()))?;
         let stem = || self.script.file_stem().unwrap_or_default().to_string_lossy().into();
-        let name: String = self.name.clone().unwrap_or_else(stem);
-        ensure!((1..=MAX_NAME_BYTES).contains(&name.len()), "a run's name takes 1 to {MAX_NAME_BYTES} bytes");
+        let name = run_name(&self.name.clone().unwrap_or_else(stem))?;
         let mask_key_file = self.mask_key_file.clone().unwrap_or_else(|| mask_key::file(config));
         if !self.mask.is_empty() {
             mask_key::read_or_create(&mask_key_file)?;
@@ -151,7 +150,7 @@ impl Args {
 }
 
 /// UTF-8, or UTF-16 with a byte order mark, as Windows' tools save text.
-fn read_script(file: &Path) -> anyhow::Result<String> {
+pub fn read_script(file: &Path) -> anyhow::Result<String> {
     use std::io::Read;
     const MAX_BYTES: u64 = 16 << 20;
     let mut bytes = Vec::new();
@@ -173,7 +172,12 @@ fn read_script(file: &Path) -> anyhow::Result<String> {
     }
 }
 
-fn setting(text: &str) -> Result<(String, String), &'static str> {
+pub fn run_name(name: &str) -> anyhow::Result<String> {
+    ensure!((1..=MAX_NAME_BYTES).contains(&name.len()), "a run's name takes 1 to {MAX_NAME_BYTES} bytes");
+    Ok(name.into())
+}
+
+pub fn setting(text: &str) -> Result<(String, String), &'static str> {
     let (key, value) = text.split_once('=').filter(|(key, _)| !key.trim().is_empty()).ok_or("write KEY=VALUE")?;
     Ok((key.trim().into(), value.trim().into()))
 }

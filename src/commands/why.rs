@@ -1,6 +1,11 @@
 //! `dyetrace why`
 
+use std::path::PathBuf;
+
+use dyetrace_lineage::Answers;
 use dyetrace_query_tui::render::report::Direction;
+use dyetrace_query_tui::render::{count, number, shell_word};
+use dyetrace_replay::Repro;
 
 use crate::ask::{self, QuestionArgs, RowsOption};
 use crate::exit::Exit;
@@ -14,8 +19,20 @@ pub struct Args {
 
     #[command(flatten)]
     rows: RowsOption,
+
+    /// Also write a small job and input that give the same result, into this new folder
+    #[arg(long, value_name = "DIR", conflicts_with = "as_of")]
+    repro: Option<PathBuf>,
 }
 
 pub fn run(args: Args) -> anyhow::Result<Exit> {
-    ask::trace(Direction::Back, &args.question, &args.rows)
+    let exit = ask::trace(Direction::Back, &args.question, &args.rows)?;
+    if let (Some(folder), Exit::Success) = (&args.repro, exit) {
+        let reproduce = |run: &_, answers: Answers| dyetrace_replay::reproduce(run, &answers.answers, folder);
+        let (_, repro) = args.question.ask(None, |run, question| Ok(reproduce(run, run.why(&question)?)))?;
+        let Repro { script, rows, recorded_rows } = repro?;
+        let (rows, of) = (number(rows as u64), count(recorded_rows as u64, "recorded row"));
+        tracing::info!("{rows} of {of} give this result: dyetrace run {}", shell_word(&script.to_string_lossy()));
+    }
+    Ok(exit)
 }

@@ -1,6 +1,7 @@
 //! A snapshot of one run: its graph, its streams, and the way to its events.
 
 mod coverage;
+mod input;
 mod streams;
 mod topology;
 

@@ -49,7 +49,7 @@ impl Serialize for Scalar<'_> {
 }
 
 /// An object whose keys keep the order of the columns.
-pub struct Fields<'a>(Vec<(&'a str, &'a Value)>);
+pub struct Fields<'a>(pub(crate) Vec<(&'a str, &'a Value)>);
 
 impl Serialize for Fields<'_> {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {

@@ -4,6 +4,7 @@
 //! a terminal shows its control characters and never obeys them.
 
 mod backfill;
+pub mod diff;
 mod document;
 pub mod json;
 pub(crate) mod records;

@@ -28,7 +28,7 @@ impl Length {
     /// For a Markdown report.
     pub const REPORT: Self = Self::Upto(50);
 
-    fn or(self, in_summary: usize) -> usize {
+    pub(crate) fn or(self, in_summary: usize) -> usize {
         match self {
             Self::Summary => in_summary,
             Self::Upto(limit) => limit,
@@ -118,7 +118,7 @@ fn list(document: &mut Document, records: &[Record], limit: usize) {
     }
 }
 
-fn note_cut(document: &mut Document, length: usize, limit: usize, noun: &str) {
+pub(crate) fn note_cut(document: &mut Document, length: usize, limit: usize, noun: &str) {
     if length > limit {
         let rest = count((length - limit) as u64, &format!("more {noun}"));
         document.note(&format!("… {rest}; --limit 0 shows all"));
@@ -136,7 +136,7 @@ fn titled_list(document: &mut Document, title: &str, noun: &str, records: &[Reco
 }
 
 /// Ends a document with the run that it is about, and how much of that was recorded.
-fn closed(mut document: Document, run: &str, coverage: &Coverage, cut: bool) -> Document {
+pub(crate) fn closed(mut document: Document, run: &str, coverage: &Coverage, cut: bool) -> Document {
     document.end_section();
     if cut {
         document.note("More rows match than were looked at: narrow the question, or give --limit 0.");

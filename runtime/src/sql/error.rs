@@ -11,11 +11,13 @@ pub struct SqlError {
     pub line: u64,
     pub column: u64,
     pub message: String,
+    /// Whether the parser found it, before any name was looked up.
+    pub is_syntax: bool,
 }
 
 impl SqlError {
     pub(super) fn new(at: Location, message: impl Into<String>) -> Self {
-        Self { line: at.line, column: at.column, message: message.into() }
+        Self { line: at.line, column: at.column, message: message.into(), is_syntax: false }
     }
 
     fn place(&self) -> String {

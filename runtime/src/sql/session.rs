@@ -28,7 +28,8 @@ pub fn run(text: &str, options: &CompileOptions) -> Result<Vec<Statement>> {
         settings: Settings::new(&options.settings)?,
         planned: Vec::new(),
     };
-    parse_script(text)?.into_iter().try_for_each(|statement| session.follow(statement))?;
+    let statements = parse_script(text).map_err(|error| super::SqlError { is_syntax: true, ..error })?;
+    statements.into_iter().try_for_each(|statement| session.follow(statement))?;
     Ok(session.planned)
 }
 

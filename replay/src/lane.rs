@@ -1,0 +1,84 @@
+//! What one subtask of a source read, in order, a page at a time.
+
+use std::collections::VecDeque;
+use std::ops::ControlFlow;
+
+use dyetrace_lineage::{Run, Select, at};
+use dyetrace_trace::{Event, EventId, Kind, OperatorId, StreamId};
+
+use crate::Result;
+
+const PAGE_EVENTS: u64 = 8192;
+
+/// The rows that a subtask emitted, and its watermarks if asked for, over all its attempts.
+pub(crate) struct Pages {
+    run: Run,
+    select: Select,
+    page: VecDeque<Event>,
+}
+
+impl Pages {
+    pub fn new(run: &Run, operator: OperatorId, subtask: u16, with_watermarks: bool) -> Self {
+        let stream = |attempt| StreamId { operator, subtask, attempt };
+        let id_range = Some((stream(0).event(0), stream(StreamId::MAX_ATTEMPT).event(StreamId::MAX_SEQUENCE)));
+        let kinds: &[Kind] = if with_watermarks { &[Kind::Output, Kind::WatermarkOut] } else { &[Kind::Output] };
+        Self {
+            run: run.clone(),
+            select: Select { id_range, limit: Some(PAGE_EVENTS), ..at(operator, kinds) },
+            page: VecDeque::new(),
+        }
+    }
+
+    pub fn peek(&mut self) -> Result<Option<&Event>> {
+        if let Some((_, end)) = self.select.id_range.filter(|_| self.page.is_empty()) {
+            self.run.scan(self.select.clone(), |event| {
+                self.page.push_back(event);
+                ControlFlow::Continue(())
+            })?;
+            let last = self.page.back().filter(|_| self.page.len() as u64 == PAGE_EVENTS);
+            self.select.id_range = last.map(|last| (EventId(last.id + 1), end));
+        }
+        Ok(self.page.front())
+    }
+
+    pub fn take(&mut self) -> Result<Option<Event>> {
+        self.peek()?;
+        Ok(self.page.pop_front())
+    }
+}
+
+/// A subtask's rows, with each recorded watermark after the row that it followed.
+pub(crate) struct Lane {
+    rows: Pages,
+    /// Of the operator that made the watermarks, where that is not the source.
+    marks: Option<Pages>,
+    last_row: u64,
+}
+
+impl Lane {
+    /// `maker` is the operator whose watermarks to include.
+    pub fn new(run: &Run, source: OperatorId, subtask: u16, maker: Option<OperatorId>) -> Self {
+        let marks = maker.filter(|&maker| maker != source).map(|maker| Pages::new(run, maker, subtask, true));
+        Self { rows: Pages::new(run, source, subtask, maker == Some(source)), marks, last_row: 0 }
+    }
+
+    pub fn take(&mut self) -> Result<Option<Event>> {
+        while let Some(marks) = &mut self.marks
+            && let Some(event) = marks.peek()?
+            && (event.kind() == Kind::WatermarkOut || event.head <= self.last_row)
+        {
+            if let Some(mark) = marks.take()?.filter(|event| event.kind() == Kind::WatermarkOut) {
+                return Ok(Some(mark));
+            }
+        }
+        let event = self.rows.take()?;
+        self.last_row = event.as_ref().map_or(u64::MAX, |event| event.id);
+        Ok(event)
+    }
+}
+
+pub(crate) fn subtasks(run: &Run, operator: OperatorId) -> Vec<u16> {
+    let mut subtasks = Vec::from_iter(run.streams_of(operator).iter().map(|stream| stream.subtask));
+    subtasks.dedup();
+    subtasks
+}

@@ -1,0 +1,156 @@
+//! A job with its recorded input beside it in files, which runs on any engine and touches nothing else.
+
+use std::collections::BTreeSet;
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use dyetrace_lineage::Run;
+use dyetrace_runtime::RunOptions;
+use dyetrace_runtime::connector::{Site, open_sink};
+use dyetrace_trace::graph::{Changelog, Graph, Operator, Sink, Spec, Table};
+use dyetrace_trace::{Event, Row, Value};
+
+use crate::error::refuse;
+use crate::job::{Changes, Script, sink_table, source_table, table_names};
+use crate::lane::{Pages, subtasks};
+use crate::{Error, Result, input, script};
+
+/// Makes a changelog of upserts, whose updates have no row before them, into a whole one.
+const NORMALIZE: &str = "table.exec.source.cdc-events-duplicate";
+
+/// One table's recorded rows, as a JSON file.
+pub(crate) struct InputFile<'r> {
+    pub scan: &'r Operator,
+    pub name: String,
+}
+
+impl<'r> InputFile<'r> {
+    /// One for each table that the run read, from the scan that has the most columns.
+    pub fn all(run: &'r Run) -> Vec<Self> {
+        let widest = |table: &str| {
+            run.graph()
+                .operators
+                .iter()
+                .filter(|scan| source_table(&scan.spec).is_some_and(|own| own.name == table))
+                .rev()
+                .max_by_key(|scan| scan.columns.len())
+        };
+        let mut names = BTreeSet::new();
+        let file = |scan: &'r Operator| {
+            let mut stem =
+                scan.name.replace(|c: char| !c.is_alphanumeric() && c != '_', "-").trim_start_matches('_').to_owned();
+            while stem.is_empty() || !names.insert(stem.to_lowercase()) {
+                stem += &scan.id.to_string();
+            }
+            Self { scan, name: format!("{stem}.json") }
+        };
+        table_names(run.graph(), source_table).iter().filter_map(|table| widest(table)).map(file).collect()
+    }
+
+    fn format(&self) -> &'static str {
+        if self.scan.changelog == Changelog::Append { "json" } else { "debezium-json" }
+    }
+
+    /// Visits its rows in the order of their processing time.
+    pub fn read(&self, run: &Run, mut visit: impl FnMut(Event) -> Result<()>) -> Result<()> {
+        let mut lanes = Vec::from_iter(
+            subtasks(run, self.scan.id).into_iter().map(|subtask| Pages::new(run, self.scan.id, subtask, false)),
+        );
+        loop {
+            let times =
+                lanes.iter_mut().map(|lane| Ok(lane.peek()?.map(|row| row.time_ms))).collect::<Result<Vec<_>>>()?;
+            let earliest = times.iter().enumerate().filter_map(|(lane, time)| Some(((*time)?, lane))).min();
+            match earliest.map(|(_, lane)| lanes[lane].take()).transpose()?.flatten() {
+                Some(row) => visit(row)?,
+                None => return Ok(()),
+            }
+        }
+    }
+
+    /// Writes the rows that `fill` gives, through the engine's own file sink. A masked value becomes NULL.
+    pub fn write(
+        &self,
+        run: &Run,
+        folder: &Path,
+        fill: impl FnOnce(&mut dyn FnMut(&Event) -> Result<()>) -> Result<()>,
+    ) -> Result<()> {
+        let parts = tempfile::tempdir_in(folder).map_err(Error::file(folder))?;
+        let options = [("connector", "filesystem"), ("path", "."), ("format", self.format())];
+        let table =
+            Table { options: options.map(|(key, value)| (key.into(), value.into())).into(), ..Table::default() };
+        let operator = Operator { spec: Spec::Sink(Sink { table }), ..self.scan.clone() };
+        let graph = Graph {
+            directory: parts.path().to_string_lossy().into(),
+            settings: run.graph().settings.clone(),
+            ..Graph::default()
+        };
+        let stdout = RunOptions::default().stdout;
+        let mut sink = open_sink(&Site {
+            graph: &graph,
+            operator: &operator,
+            subtask: 0,
+            parallelism: 1,
+            stdout: &stdout,
+            restored: None,
+        })?;
+        let has_masks = !run.masked_columns().is_empty();
+        fill(&mut |event| {
+            let plain = |value| if matches!(value, Value::Masked(_)) { Value::Null } else { value };
+            let row = if has_masks { Row::new(&Vec::from_iter(event.row().iter().map(plain))) } else { event.row() };
+            Ok(sink.write(event.row_kind(), &row)?)
+        })?;
+        sink.finish()?;
+        let path = folder.join(&self.name);
+        let part = fs::read_dir(parts.path()).map_err(Error::file(folder))?.flatten().next();
+        part.map_or_else(|| fs::write(&path, ""), |part| fs::rename(part.path(), &path)).map_err(Error::file(&path))
+    }
+}
+
+/// The script that reads these files in `folder`, where every table that it writes has the connector `sink`.
+pub(crate) fn script(run: &Run, script: &Script, files: &[InputFile<'_>], folder: &Path, sink: &str) -> Result<Script> {
+    let last = |name: &str| name.rsplit('.').next().unwrap_or(name).to_owned();
+    let sinks = BTreeSet::from_iter(table_names(run.graph(), sink_table).iter().map(|name| last(name)));
+    if let Some(both) = files.iter().find(|file| sinks.contains(&last(&file.scan.name))) {
+        return refuse(format!(
+            "the job both reads and writes {}, so its input cannot be put in a file",
+            both.scan.name
+        ));
+    }
+    let text = script::with_connectors(&script.text, |table| {
+        Some(match files.iter().find(|file| last(&file.scan.name) == table) {
+            Some(file) => {
+                vec![("connector", "filesystem".into()), ("path", file.name.clone()), ("format", file.format().into())]
+            }
+            None => vec![("connector", sink.into())],
+        })
+    })?;
+    let mut settings = script.settings.clone();
+    settings.retain(|(key, _)| key.starts_with("table."));
+    if files.iter().any(|file| file.scan.changelog == Changelog::Upsert) {
+        settings.push((NORMALIZE.into(), "true".into()));
+    }
+    let text = script::with_settings(&script::writing_only(&text, |table| sinks.contains(table))?, &settings)?;
+    Ok(Script { path: folder.join("job.sql"), text, settings: Vec::new() })
+}
+
+/// Writes a run's input into `folder`, and gives the script that reads it there and discards its results.
+pub fn for_flink(run: &Run, changes: &Changes, folder: &Path) -> Result<Script> {
+    input::require_whole(run)?;
+    if let Some(masked) = run.masked_columns().first() {
+        return refuse(format!("{masked} is masked, and only the embedded engine can replay its hashes"));
+    }
+    let (changed, files) = (Script::changed(run, changes)?, InputFile::all(run));
+    // Where the embedded planner takes the script, it tells whether the job needs what the trace lacks.
+    if let Ok(job) = changed.job_like(run) {
+        input::bind(run, &job, crate::usage::Stand::Absent)?;
+    }
+    let standalone = script(run, &changed, &files, folder, "blackhole")?;
+    for file in &files {
+        file.write(run, folder, |write| file.read(run, |row| write(&row)))?;
+    }
+    Ok(Script { settings: changes.settings.clone(), ..standalone })
+}
+
+pub(crate) fn write_script(script: &Script) -> Result<PathBuf> {
+    fs::write(&script.path, &script.text).map_err(Error::file(&script.path)).map(|()| script.path.clone())
+}

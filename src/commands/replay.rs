@@ -1,0 +1,136 @@
+//! `dyetrace replay`
+
+use std::io;
+use std::path::PathBuf;
+
+use anyhow::{Context, ensure};
+use dyetrace_lineage::{CheckConfig, DiffOptions, Remedy, Run, describe};
+use dyetrace_query_tui::render::diff::{self, Sides};
+use dyetrace_query_tui::render::{Document, Screen, json, shell_word, visible};
+use dyetrace_replay::{Changes, Mode, Script};
+use dyetrace_trace::rules::Level;
+use dyetrace_trace::sender::Pressure;
+use dyetrace_trace::wire::Rule;
+
+use super::run::{Engine, read_script, run_name, setting};
+use crate::config::Config;
+use crate::exit::Exit;
+use crate::options::ReadOptions;
+use crate::record::{self, Job, Recording, Route};
+use crate::{mask_key, rerun};
+
+/// Run a run's recorded input again, with other settings or SQL. Nothing is written to the job's sinks
+#[derive(clap::Args)]
+#[command(after_help = "Examples:\n  dyetrace replay --run hourly --sql fixed.sql --name fixed\n  \
+                        dyetrace replay --set table.exec.state.ttl=1h\n  dyetrace replay --fix")]
+pub struct Args {
+    /// What to call the new run [default: the run's name, and -replay]
+    #[arg(long, value_parser = run_name)]
+    name: Option<String>,
+
+    /// The script to run in place of the recorded one
+    #[arg(long, value_name = "FIXED.sql")]
+    sql: Option<PathBuf>,
+
+    /// One of Flink's options; it wins over the script's SET. May be repeated
+    #[arg(long, value_name = "KEY=VALUE", value_parser = setting)]
+    set: Vec<(String, String)>,
+
+    /// Use the watermark delays and the state TTL that `check` suggests
+    #[arg(long)]
+    fix: bool,
+
+    #[arg(long, value_enum, default_value_t)]
+    engine: Engine,
+
+    /// With --engine flink: 1.20.5 or 2.3.0. It overrides FLINK_HOME
+    #[arg(long, value_name = "VERSION")]
+    flink_version: Option<String>,
+
+    #[command(flatten)]
+    read: ReadOptions,
+}
+
+pub fn run(args: Args) -> anyhow::Result<Exit> {
+    ensure!(args.engine == Engine::Flink || args.flink_version.is_none(), "--flink-version needs --engine flink");
+    let (config, reader) = (args.read.store.config()?, args.read.store.reader()?);
+    let run = Run::open(&reader, args.read.run.as_deref())?;
+    let old = &run.info().name;
+    let name = args.name.clone().unwrap_or_else(|| format!("{old}-replay"));
+    let read = |path: &PathBuf| read_script(path).with_context(|| format!("cannot read {}", path.display()));
+    let sql = args.sql.as_ref().map(|path| anyhow::Ok((path.clone(), read(path)?))).transpose()?;
+    let changes =
+        Changes { sql, settings: args.set.clone(), remedies: if args.fix { remedies(&run)? } else { Vec::new() } };
+    let new = match args.engine {
+        Engine::Embedded => rerun::embedded(&config, &run, &changes, Mode::AsRecorded, &name)?,
+        Engine::Flink => on_flink(&config, &run, &changes, &name, args.flink_version).map(|()| name.clone())?,
+    };
+    let replay = Run::open(&reader, Some(&new))?;
+    let mut out = io::stdout().lock();
+    // A fix may well write to another table, and then there is nothing to compare.
+    let comparable = !run.sink_tables().is_disjoint(&replay.sink_tables());
+    let found = comparable.then(|| run.diff(&replay, &DiffOptions::default())).transpose()?;
+    if args.read.json {
+        let differences = found.map(|found| found.differences.len());
+        json::write(
+            &mut out,
+            &serde_json::json!({"run": name, "id": replay.info().id, "of": old, "differences": differences}),
+        )?;
+        return Ok(Exit::Success);
+    }
+    let mut document = Document::default();
+    document.paragraph(&format!("Replayed {old} as {name}."));
+    if let Some(found) = found {
+        diff::verdict(&mut document, Sides { before: old, after: &name }, &found);
+        let old = if *old == name { &run.info().id } else { old };
+        if !found.differences.is_empty() {
+            document.command(&format!("dyetrace diff {} {}", shell_word(old), shell_word(&name)));
+        }
+    }
+    document.write_text(&mut out, Screen::stdout())?;
+    Ok(Exit::Success)
+}
+
+pub fn remedies(run: &Run) -> anyhow::Result<Vec<Remedy>> {
+    let remedies =
+        Vec::from_iter(run.check(&CheckConfig::default())?.findings.into_iter().filter_map(|finding| finding.remedy));
+    ensure!(
+        !remedies.is_empty(),
+        "`check` has no delay or TTL to suggest for {}; give a fix with --sql or --set",
+        run.info().name
+    );
+    for remedy in &remedies {
+        tracing::info!(
+            "trying {}",
+            visible(&match remedy {
+                Remedy::WatermarkDelay { table, column, delay_ms } => {
+                    format!("`WATERMARK FOR {column} AS {column} - {}` in {table}", describe::interval(*delay_ms))
+                }
+                Remedy::StateTtl { ttl_ms, .. } => format!("a state TTL of {}", describe::setting(*ttl_ms)),
+            })
+        );
+    }
+    Ok(remedies)
+}
+
+fn on_flink(config: &Config, run: &Run, changes: &Changes, name: &str, version: Option<String>) -> anyhow::Result<()> {
+    let folder = tempfile::tempdir()?;
+    let Script { path, text, settings } = dyetrace_replay::for_flink(run, changes, folder.path())?;
+    tracing::warn!("Flink reads the recorded rows from files at its own pace, and derives the watermarks anew");
+    let job = Job {
+        script: path,
+        text,
+        name: name.into(),
+        rules: vec![Rule { text: Level::All.to_string(), ..Rule::default() }],
+        masks: Vec::new(),
+        mask_key_file: mask_key::file(config),
+        parallelism: 1,
+        settings,
+        pressure: Pressure::Block,
+        plan: None,
+        flink_version: version,
+    };
+    let (jvm, recording) = (record::flink::prepare(&job)?, Recording::start(config, Route::Direct)?);
+    let outcome = record::flink::run(&job, &jvm, &recording);
+    recording.finish(outcome)
+}

@@ -1,0 +1,156 @@
+//! `diff --upgrade`: a folder of jobs on each engine.
+
+use std::io::{self, Write};
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, ensure};
+use dyetrace_flink::{AgentOptions, Distribution, Error, Jvm, Launcher, Printer, Request};
+use dyetrace_query_tui::render::{Document, Screen, Table, count, json, theme};
+use dyetrace_replay::{Embedded, Engine, Script, Stage, Trial, Verdict, try_job};
+use dyetrace_trace::graph::Graph;
+use serde_json::json;
+
+use crate::commands::read_script;
+use crate::exit::Exit;
+use crate::record::flink::cache;
+
+/// `engines` are `embedded` and versions of Flink. The first to run a job sets the results to expect.
+pub fn run(path: &Path, engines: &[String], as_json: bool) -> anyhow::Result<Exit> {
+    let mut scripts = Vec::new();
+    find_scripts(path, &mut scripts).with_context(|| format!("cannot read {}", path.display()))?;
+    ensure!(!scripts.is_empty(), "{} has no .sql file", path.display());
+    scripts.sort();
+    let mut engines = engines.iter().map(|name| start(name.trim())).collect::<anyhow::Result<Vec<_>>>()?;
+    let mut jobs = Vec::new();
+    for script in scripts {
+        let name = script
+            .strip_prefix(path)
+            .ok()
+            .filter(|name| name.file_name().is_some())
+            .unwrap_or(&script)
+            .display()
+            .to_string();
+        let _progress = crate::ask::progress(dyetrace_query_tui::render::visible(&name));
+        let text = read_script(&script).with_context(|| format!("cannot read {}", script.display()))?;
+        jobs.push((name, try_job(&Script { path: script, text, settings: Vec::new() }, &mut engines)));
+    }
+    let is_faulty =
+        |trials: &[Trial]| trials.iter().any(|trial| matches!(trial.verdict, Verdict::Differs(_) | Verdict::Fails(..)));
+    let faulty = jobs.iter().filter(|(_, trials)| is_faulty(trials)).count();
+    let mut out = io::stdout().lock();
+    match as_json {
+        true => json::write(&mut out, &to_json(&jobs))?,
+        false => document(&jobs, faulty).write_text(&mut out, Screen::stdout())?,
+    }
+    out.flush()?;
+    Ok(if faulty == 0 { Exit::Success } else { Exit::Problem })
+}
+
+fn find_scripts(path: &Path, scripts: &mut Vec<PathBuf>) -> io::Result<()> {
+    if path.metadata()?.is_file() {
+        scripts.push(path.into());
+        return Ok(());
+    }
+    for entry in path.read_dir()? {
+        let entry = entry?;
+        if entry.file_type()?.is_dir()
+            || entry.path().extension().is_some_and(|extension| extension.eq_ignore_ascii_case("sql"))
+        {
+            find_scripts(&entry.path(), scripts)?;
+        }
+    }
+    Ok(())
+}
+
+/// Whether it parses and plans, its results in a word, and the details.
+fn stages(verdict: &Verdict) -> (bool, bool, &'static str, &str) {
+    match verdict {
+        Verdict::Baseline => (true, true, "baseline", ""),
+        Verdict::Same => (true, true, "same", ""),
+        Verdict::Differs(why) => (true, true, "different", why),
+        Verdict::NotRun(why) => (true, true, "not run", why),
+        Verdict::Fails(Stage::Run, why) => (true, true, "failed", why),
+        Verdict::Fails(stage, why) => (*stage != Stage::Parse, false, "not run", why),
+    }
+}
+
+fn to_json(jobs: &[(String, Vec<Trial>)]) -> serde_json::Value {
+    let trial = |trial: &Trial| {
+        let (parses, plans, results, detail) = stages(&trial.verdict);
+        json!({"engine": trial.engine, "parses": parses, "plans": plans, "results": results, "detail": detail})
+    };
+    json!({"jobs": Vec::from_iter(jobs.iter().map(|(job, trials)| json!({"job": job, "engines": Vec::from_iter(trials.iter().map(trial))})))})
+}
+
+fn document(jobs: &[(String, Vec<Trial>)], faulty: usize) -> Document {
+    let (mut document, mut table) = (Document::default(), Table::new(["job", "engine", "parses", "plans", "results"]));
+    let trials = || {
+        jobs.iter()
+            .flat_map(|(job, trials)| trials.iter().map(move |trial| (job, &trial.engine, stages(&trial.verdict))))
+    };
+    let word = |holds| if holds { "yes" } else { "no" };
+    trials().for_each(|(job, engine, (parses, plans, results, _))| {
+        table.push([job, engine, word(parses), word(plans), results])
+    });
+    let style = if faulty == 0 { theme::GOOD } else { theme::WARNING };
+    document
+        .verdict(style, &format!("A failure or a difference in {faulty} of {}.", count(jobs.len() as u64, "job")))
+        .table(table);
+    for (job, engine, (.., detail)) in trials().filter(|(.., (.., detail))| !detail.is_empty()) {
+        document.heading(theme::STRONG, &format!("{job} on {engine}")).paragraph(detail);
+    }
+    document
+}
+
+fn start(name: &str) -> anyhow::Result<Box<dyn Engine>> {
+    if name == "embedded" {
+        return Ok(Box::new(Embedded));
+    }
+    let jvm = Jvm::new(Distribution::choose(Some(name), &cache())?, &cache())?;
+    Ok(Box::new(Flink { jvm, launcher: None }))
+}
+
+/// One JVM for all jobs. The agent in it only reads their plans.
+struct Flink {
+    jvm: Jvm,
+    launcher: Option<Launcher>,
+}
+
+impl Flink {
+    fn submit(&mut self, script: &Script, plan_only: bool) -> Result<Printer, Error> {
+        let start = || Launcher::start(self.jvm.command(Some(&AgentOptions::default())));
+        let (mut launcher, mut printer) = (self.launcher.take().map_or_else(start, Ok)?, Printer::default());
+        let request = Request { text: Some(script.text.clone()), plan_only, ..Request::new(&script.path) };
+        let outcome = launcher.run(&request, &mut printer);
+        // After any other failure the next job gets a new JVM.
+        self.launcher = matches!(outcome, Ok(()) | Err(Error::Script(_))).then_some(launcher);
+        outcome.map(|()| printer)
+    }
+}
+
+impl Engine for Flink {
+    fn name(&self) -> String {
+        format!("flink {}", self.jvm.distribution.version)
+    }
+
+    fn plan(&mut self, script: &Script) -> Result<Vec<Graph>, (Stage, String)> {
+        let failed = |error: Error| {
+            let why = error.to_string();
+            let is_syntax = ["SQL parse failed", "Encountered \"", "Incorrect syntax", "Lexical error"]
+                .iter()
+                .any(|sign| why.contains(sign));
+            (if is_syntax { Stage::Parse } else { Stage::Plan }, why)
+        };
+        let unread = || (Stage::Run, "dyetrace cannot read its plan, and so cannot keep it from its real sinks".into());
+        self.submit(script, true)
+            .map_err(failed)?
+            .jobs
+            .iter()
+            .map(|job| job.graph().map_err(failed)?.ok_or_else(unread))
+            .collect()
+    }
+
+    fn run(&mut self, script: &Script) -> Result<String, String> {
+        self.submit(script, false).map(|printer| printer.output).map_err(|error| error.to_string())
+    }
+}
