@@ -1,0 +1,105 @@
+//! A replay is the run again, unless it is told to differ; and it says when it cannot be.
+
+use dyetrace_harness::flights::{items, late_ids};
+use dyetrace_harness::{Home, Incident, repo};
+
+use crate::*;
+
+#[test]
+fn every_deterministic_job_replays_to_the_same_table() {
+    for incident in Incident::all().iter().filter(|incident| incident.is_deterministic() && !incident.fails()) {
+        let name = format!("same-{}", incident.name);
+        record(&name, &incident.script(), &[]);
+        let replayed = dyetrace(["replay", "--run", &name, "--json"]).success().json();
+        assert_eq!(replayed["differences"], 0, "{}", dyetrace(["diff", &name, &format!("{name}-replay")]).stdout);
+    }
+}
+
+#[test]
+fn the_suggested_delay_brings_every_late_flight_back() {
+    let diff = replay_and_diff(hourly(), "delayed", &["--fix"]);
+    assert_eq!((gained(&diff), causes(&diff)), (late_ids(), vec!["late"]));
+    assert_eq!((&diff["sources_gained"], &diff["sources_lost"], &diff["removed"]), (&286.into(), &0.into(), &0.into()));
+    let is_newark = |it: &&Value| it["key"] == serde_json::json!({"origin": "EWR", "hour_start": "2013-03-08T14:00"});
+    let newark = items(&diff["differences"]).iter().find(is_newark).unwrap();
+    assert_eq!(
+        (&newark["before"]["fields"]["flights"], &newark["after"]["fields"]["flights"]),
+        (&3.into(), &13.into())
+    );
+    assert!(newark["run"] == "hourly" && newark["operator"].as_str().unwrap().starts_with("window"), "{newark}");
+    dyetrace(["check", "--run", "delayed"]).success();
+}
+
+#[test]
+fn a_changed_watermark_is_derived_anew_as_a_real_run_would() {
+    let fixed = edited(&repo(HOURLY), "longer", "'90' MINUTE", "'3' HOUR");
+    dyetrace(["replay", "--run", hourly(), "--name", "longer", "--sql", text(&fixed)]).success();
+    let data = format!("'{}'", text(&repo("examples/flights/departures.csv")));
+    record("longer-for-real", &edited(&fixed, "longer-for-real", "'departures.csv'", &data), &[]);
+    assert!(dyetrace(["diff", "longer", "longer-for-real"]).success().stdout.contains("no difference in"));
+    dyetrace(["diff", "hourly", "longer", "--limit", "1"]).exits(1);
+}
+
+#[test]
+fn a_longer_ttl_finds_the_partner_that_had_expired() {
+    record("ttl", &incident("paid-orders-missing"), &[]);
+    for (name, options) in [("ttl-set", &["--set", "table.exec.state.ttl=1 h"][..]), ("ttl-fixed", &["--fix"])] {
+        let diff = replay_and_diff("ttl", name, options);
+        assert_eq!((gained(&diff), causes(&diff), &diff["added"]), ([4, 11].into(), vec!["state-expired"], &1.into()));
+    }
+    // The option that the run was given outlives a replay of other SQL, unless that sets it.
+    let reworded = edited(&incident("paid-orders-missing"), "ttl-unset", "SET 'table.exec.state.ttl' = '2 s';", "");
+    record("ttl-outside", &incident("paid-orders-missing"), &["--set", "table.exec.state.ttl=3 s"]);
+    assert_eq!(replay_and_diff("ttl-outside", "ttl-kept", &["--sql", text(&reworded)])["added"], 0);
+    assert_eq!(replay_and_diff("ttl", "ttl-dropped", &["--sql", text(&reworded)])["added"], 1);
+}
+
+#[test]
+fn it_reads_no_file_and_writes_to_no_sink() {
+    let script = payments("untouched", PAYMENTS, SUMS);
+    record("untouched", &script, &[]);
+    std::fs::remove_dir_all(script.parent().unwrap()).unwrap();
+    assert_eq!(replay_and_diff("untouched", "untouched-again", &[])["same"], 3);
+    assert!(!script.parent().unwrap().exists());
+}
+
+#[test]
+fn a_long_parallel_run_replays_whole() {
+    let rows = String::from_iter((0..20_000).map(|id| format!("{id},a{},{}\n", id % 7, id % 13)));
+    record("long", &payments("long", &rows, &SUMS.replace("GROUP", "WHERE MOD(id, 100) = 99 GROUP")), &["-p", "2"]);
+    let replayed = dyetrace(["replay", "--run", "long", "--json"]).success();
+    assert_eq!(replayed.json()["differences"], 0);
+    let counted =
+        dyetrace(["sql", "--run", "long-replay", "--json", "SELECT count() AS n, uniqExact(id) AS ids FROM payments"]);
+    assert_eq!(counted.success().json()["rows"][0], serde_json::json!({"n": 20_000, "ids": 20_000}));
+}
+
+#[test]
+fn a_masked_column_may_be_grouped_by_but_not_computed_with() {
+    let script = payments("masked", PAYMENTS, SUMS);
+    record("masked-key", &script, &["--mask", "payments.account"]);
+    assert_eq!(replay_and_diff("masked-key", "masked-again", &[])["same"], 3);
+    let by_name = edited(&script, "by-name", "GROUP BY", "WHERE account = 'ann' GROUP BY");
+    dyetrace(["replay", "--run", "masked-key", "--sql", text(&by_name)]).exits(2).complains("payments.account");
+    record("masked-sum", &script, &["--mask", "payments.amount"]);
+    dyetrace(["replay", "--run", "masked-sum"]).exits(2).complains("payments.amount, which is masked");
+}
+
+#[test]
+fn what_the_trace_lacks_is_named() {
+    let script = payments("lacking", PAYMENTS, SUMS);
+    record("sampled", &script, &["--trace", "50%"]);
+    dyetrace(["replay", "--run", "sampled"]).exits(2).complains("--trace all");
+    record("lacking", &script, &[]);
+    let replay = |name, edits: &[(&str, &str)]| {
+        let sql = edits.iter().fold(script.clone(), |script, (from, to)| edited(&script, name, from, to));
+        dyetrace(["replay", "--run", "lacking", "--sql", text(&sql)])
+    };
+    replay("unused-column", &[("id INT,", "id BIGINT, fee INT,")]).success();
+    replay("new-column", &[("id INT,", "fee INT,"), ("SUM(amount)", "SUM(fee)")]).exits(2).complains("payments.fee");
+    replay("new-table", &[("payments", "refunds")]).exits(2).complains("did not read the table refunds");
+    replay("new-type", &[("id INT,", "id DATE,")]).exits(2).complains("does not fit its new type");
+    replay("java", &[("INSERT", "ADD JAR 'f.jar'; INSERT")]).exits(2).complains("--engine flink");
+    dyetrace(["replay", "--run", "lacking", "--fix"]).exits(2).complains("no delay or TTL to suggest");
+    assert!(Home::shared().reader().run(Some("sampled-replay")).is_err());
+}

@@ -1,0 +1,36 @@
+//! `why --repro`
+
+use dyetrace_harness::{Incident, fold};
+
+use crate::*;
+
+#[test]
+fn the_newark_hour_takes_its_own_flights_and_one_that_moves_the_watermark() {
+    let folder = Home::shared().path().join("newark's repro");
+    let question = ["why", "hourly", "origin=EWR", "hour_start=2013-03-08 14:00"];
+    let ask = || dyetrace(question.into_iter().chain(["--run", hourly(), "--repro", text(&folder)]));
+    ask().success().complains("14 of");
+    assert_eq!(std::fs::read_to_string(folder.join("departures.json")).unwrap().lines().count(), 14);
+
+    let printed = record("newark", &folder.join("job.sql"), &[]).stdout;
+    let expected = std::fs::read_to_string(folder.join("expected.txt")).unwrap();
+    assert!(expected.starts_with("[EWR, 2013-03-08T14:00, 3,") && fold(&printed).contains(&expected.trim().into()));
+    let answer = dyetrace(question.into_iter().chain(["--run", "newark", "--json"])).success().json();
+    assert_eq!(answer["answers"][0]["findings"][0]["count"], 10);
+    ask().exits(2).complains("is not empty");
+}
+
+#[test]
+fn the_reproduction_of_an_incident_has_its_cause() {
+    let asks_why = |incident: &&Incident| incident.case["question"]["verb"] == "why" && incident.is_deterministic();
+    // A row that did not parse cannot be written again.
+    for incident in Incident::all().iter().filter(asks_why).filter(|incident| incident.case["cause"] != "parse-error") {
+        let (name, question) = (format!("repro-{}", incident.name), &incident.case["question"]);
+        let folder = Home::shared().path().join(&name);
+        record(&name, &incident.script(), &[]);
+        let conditions = [&question["table"]].into_iter().chain(items(&question["where"])).filter_map(Value::as_str);
+        dyetrace(["why", "--run", &name, "--repro", text(&folder)].into_iter().chain(conditions)).success();
+        record(&name, &folder.join("job.sql"), &[]);
+        incident.judge(Home::shared(), &name).unwrap_or_else(|wrong| panic!("{wrong}"));
+    }
+}
