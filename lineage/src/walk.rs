@@ -42,6 +42,8 @@ pub(crate) struct Tracer<'r> {
     /// What is known of the watermarks that late rows met, by operator and time.
     pub advances: HashMap<(OperatorId, i64), Option<Advance<'r>>>,
     pub jumps: HashMap<(OperatorId, i64), Option<Finding>>,
+    /// How many more advances may be looked up, at several queries each; `None` for any number.
+    pub advances_left: Option<usize>,
 }
 
 impl<'r> Tracer<'r> {
@@ -56,6 +58,7 @@ impl<'r> Tracer<'r> {
             identities: HashMap::default(),
             advances: HashMap::default(),
             jumps: HashMap::default(),
+            advances_left: None,
         }
     }
 

@@ -33,6 +33,7 @@ impl Run {
     /// One answer for each of these rows.
     pub(crate) fn why_records(&self, ids: &[EventId]) -> Result<Vec<Answer>> {
         let mut tracer = Tracer::new(self);
+        tracer.advances_left = Some(usize::MAX);
         let rows = tracer.fetch(dyetrace_store::Select { ids: Some(ids.into()), ..Default::default() })?;
         Ok(if rows.is_empty() { Vec::new() } else { tracer.explain(&rows)?.answers })
     }
@@ -57,6 +58,7 @@ impl Tracer<'_> {
         let groups: Vec<_> = rows.iter().map(|row| self.groups_behind(row)).collect();
         let near_misses = self.near_misses(&groups.concat())?;
         self.prepare(suspects.incidents().chain(near_misses.values().flatten()))?;
+        self.ration_advances(near_misses.values().flatten())?;
         let mut answers = Vec::new();
         for ((row, lineage), groups) in rows.iter().zip(&lineages).zip(&groups) {
             self.note_loose_ends(lineage);

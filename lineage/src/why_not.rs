@@ -96,6 +96,7 @@ impl Run {
     /// What became of each of these source rows, in every scan of its table.
     pub(crate) fn why_not_records(&self, ids: &[Vec<EventId>]) -> Result<Vec<Answer>> {
         let mut tracer = Tracer::new(self);
+        tracer.advances_left = Some(usize::MAX);
         tracer.load(ids.concat())?;
         let copies = |ids: &Vec<EventId>| ids.iter().map(|&id| tracer.one(id)).collect();
         let rows = ids.iter().map(copies).collect::<Result<Vec<Copies>>>()?;
@@ -214,6 +215,7 @@ impl<'r> Tracer<'r> {
         }
         let suspects = self.suspects(fates.iter().flat_map(|fate| &fate.nodes))?;
         self.prepare(fates.iter().flat_map(|fate| &fate.stops).chain(suspects.incidents()))?;
+        self.ration_advances(fates.iter().flat_map(|fate| &fate.stops))?;
         let waits = fates.iter().flat_map(|fate| &fate.stops).any(|stop| stop.cause == Cause::Pending);
         let stalls = if waits { stall::findings(run, Thresholds::default().stall_ms())? } else { Vec::new() };
         let mut partners_left = PARTNERS_TRACED;

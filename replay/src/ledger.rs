@@ -86,6 +86,11 @@ impl Ledger {
     fn find(run: &Run, text: &str, wanted: Option<&str>) -> Result<Option<Self>> {
         let tables = wanted.map_or_else(|| run.sink_tables(), |table| [table.into()].into());
         let plain = |name: &str| name.trim().to_lowercase().replace([' ', '-'], "_");
+        // The reader places a row at the first of the blank lines before it.
+        let line = |at: &csv::Position| {
+            let blank = text.bytes().skip(at.byte() as usize).take_while(|byte| b"\r\n".contains(byte));
+            at.line() + blank.filter(|&byte| byte == b'\n').count() as u64
+        };
         let mut best: Option<Self> = None;
         for separator in SEPARATORS {
             let mut reader = csv::ReaderBuilder::new()
@@ -93,9 +98,7 @@ impl Ledger {
                 .flexible(true)
                 .delimiter(separator)
                 .from_reader(text.as_bytes());
-            let rows = Vec::from_iter(
-                reader.records().flatten().map(|row| (row.position().map_or(0, csv::Position::line), row)),
-            );
+            let rows = Vec::from_iter(reader.records().flatten().map(|row| (row.position().map_or(0, line), row)));
             for (table, (at, (_, header))) in
                 tables.iter().flat_map(|table| rows.iter().enumerate().take(HEADER_WITHIN).map(move |row| (table, row)))
             {

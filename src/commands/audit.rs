@@ -2,10 +2,9 @@
 
 use std::path::PathBuf;
 
-use dyetrace_lineage::{Diff, DiffOptions, Reader, Run};
+use dyetrace_lineage::Run;
 use dyetrace_query_tui::render::diff::Sides;
 use dyetrace_replay::{Changes, Mode};
-use dyetrace_store::Keeper;
 
 use crate::exit::Exit;
 use crate::options::ReadOptions;
@@ -34,19 +33,10 @@ pub fn run(args: Args) -> anyhow::Result<Exit> {
     let options = args.compare.diff_options(args.read.json);
     let (against, found) = match &args.expect {
         Some(file) => (file.display().to_string(), dyetrace_replay::against_ledger(&run, file, &options)?),
-        None => (BATCH.into(), against_batch(&args, &reader, &run, &options)?),
+        None => {
+            let compare = |batch: Run| Ok(dyetrace_replay::against_batch(&run, &batch.called(BATCH), &options)?);
+            (BATCH.into(), rerun::in_passing(&args.read.store, &run, &Changes::default(), Mode::AsBatch, compare)?)
+        }
     };
     args.compare.print(Sides { before: &run.info().name, after: &against }, &found, args.read.json)
-}
-
-/// The batch is recorded, to learn which rows count in it. It is then deleted, lest it become the latest run.
-fn against_batch(args: &Args, reader: &Reader, run: &Run, options: &DiffOptions) -> anyhow::Result<Diff> {
-    let name = format!("audit-{:08x}", rand::random::<u32>());
-    let replayed = rerun::embedded(&args.read.store.config()?, run, &Changes::default(), Mode::AsBatch, &name);
-    let found = replayed
-        .and_then(|id| Ok(dyetrace_replay::against_batch(run, &Run::open(reader, Some(&id))?.called(BATCH), options)?));
-    if let Ok(batch) = reader.run(Some(&name)) {
-        Keeper::new(reader).delete(&[batch]).unwrap_or_else(|error| tracing::warn!("the run {name} stays: {error}"));
-    }
-    found
 }

@@ -4,19 +4,22 @@ use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
 use anyhow::Context;
-use dyetrace_lineage::{CheckConfig, Question, Run};
+use dyetrace_lineage::{CheckConfig, DiffOptions, Difference, Question, Record, Run};
+use dyetrace_query_tui::render::diff::{self, Sides};
 use dyetrace_query_tui::render::report::{self, Direction, Length};
 use dyetrace_query_tui::render::{Document, Screen, count, json, shell_word, theme};
+use dyetrace_replay::{Changes, Mode};
 use dyetrace_runtime::{RunOptions, Sinks};
+use dyetrace_trace::Value;
 use dyetrace_trace::rules::Level;
 use dyetrace_trace::sender::Pressure;
 use dyetrace_trace::wire::Rule;
 
 use super::tui;
-use crate::ask;
 use crate::exit::Exit;
 use crate::options::StoreOptions;
 use crate::record::{Recording, Route};
+use crate::{ask, rerun};
 
 macro_rules! flights {
     ($name:literal) => {
@@ -27,6 +30,7 @@ macro_rules! flights {
 const FILES: [(&str, &str); 4] =
     [flights!("hourly.sql"), flights!("seats.sql"), flights!("departures.csv"), flights!("planes.csv")];
 const RUN: &str = "demo";
+const FIXED: &str = "fixed";
 /// The row that looks wrong, and the departures that belong in it.
 const RESULT: (&str, [&str; 2]) = ("hourly", ["origin=EWR", "hour_start=2013-03-08 14:00"]);
 const DEPARTED: (&str, [&str; 4]) =
@@ -65,7 +69,7 @@ pub fn run(args: Args) -> anyhow::Result<Exit> {
         json::write(&mut io::stdout(), &json::answers(RUN, &run.why(&Question::parse(RESULT.0, &RESULT.1)?)?, None))?;
         return Ok(Exit::Success);
     }
-    tell_story(&run, &script)?;
+    tell_story(&run, &script, &args.store)?;
     if args.no_ui || !tui::has_terminal() { Ok(Exit::Success) } else { tui::run(tui::Args::of(id, args.store)) }
 }
 
@@ -81,12 +85,12 @@ fn unpack(folder: &Path) -> io::Result<PathBuf> {
     Ok(folder.join(FILES[0].0))
 }
 
-fn tell_story(run: &Run, script: &Path) -> anyhow::Result<()> {
+fn tell_story(run: &Run, script: &Path, store: &StoreOptions) -> anyhow::Result<()> {
     let (table, conditions) = RESULT;
     let answers = run.why(&Question::parse(table, &conditions)?)?;
     let departed = run.find(&Question::parse(DEPARTED.0, &DEPARTED.1)?)?.records.len() as u64;
     let result = &answers.answers.first().context("the demo's job did not produce its row")?.record;
-    let (_, counted) = result.fields().find(|(name, _)| *name == "flights").context("the demo's row has no count")?;
+    let counted = flights(result)?;
     let (mut out, screen) = (io::stdout().lock(), Screen::stdout());
 
     let mut opening = Document::default();
@@ -99,13 +103,41 @@ fn tell_story(run: &Run, script: &Path) -> anyhow::Result<()> {
     opening.write_text(&mut out, screen)?;
     report::answers(RUN, Direction::Back, &answers, Length::Summary).write_text(&mut out, screen)?;
 
+    let mut checked = Document::default();
+    checked.command("dyetrace check");
+    let findings = run.check(&CheckConfig::default())?.findings;
+    findings.iter().for_each(|finding| report::summary(&mut checked, finding));
+    writeln!(out)?;
+    checked.write_text(&mut out, screen)?;
+
     let mut closing = Document::default();
-    closing.command("dyetrace check");
-    for finding in &run.check(&CheckConfig::default())?.findings {
-        report::summary(&mut closing, finding);
-    }
+    let remedies = findings.into_iter().filter_map(|finding| finding.remedy).collect();
+    prove(&mut closing, run, result, &Changes { remedies, ..Changes::default() }, store)?;
     closing.heading(theme::STRONG, "Try next").command("dyetrace tui").command("dyetrace why-not departures id=2518");
     closing.command(&format!("dyetrace run {}", shell_word(&script.with_file_name(FILES[1].0).to_string_lossy())));
     writeln!(out)?;
     Ok(closing.write_text(&mut out, screen)?)
+}
+
+/// Replays the run with the fix, and tells what became of all results and of the wrong one.
+fn prove(
+    document: &mut Document,
+    run: &Run,
+    wrong: &Record,
+    fix: &Changes,
+    store: &StoreOptions,
+) -> anyhow::Result<()> {
+    let options = DiffOptions { explain: usize::MAX, ..DiffOptions::default() };
+    let found = rerun::in_passing(store, run, fix, Mode::AsRecorded, |fixed| Ok(run.diff(&fixed, &options)?))?;
+    document.command(&format!("dyetrace replay --fix --name {FIXED} && dyetrace diff {RUN} {FIXED}"));
+    diff::verdict(document, Sides { before: RUN, after: FIXED }, &found);
+    let is_wrong = |difference: &&Difference| difference.before.as_ref().is_some_and(|row| row.id == wrong.id);
+    let mended = found.differences.iter().find(is_wrong).and_then(|difference| difference.after.as_ref());
+    let counted = flights(mended.context("the fix did not change the demo's row")?)?;
+    document.verdict(theme::GOOD, &format!("With the fix, Newark's hour says {counted}."));
+    Ok(())
+}
+
+fn flights(row: &Record) -> anyhow::Result<&Value> {
+    Ok(row.fields().find(|(name, _)| *name == "flights").context("the demo's row has no count")?.1)
 }

@@ -91,7 +91,7 @@ pub fn run(args: Args) -> anyhow::Result<Exit> {
     Ok(Exit::Success)
 }
 
-pub fn remedies(run: &Run) -> anyhow::Result<Vec<Remedy>> {
+fn remedies(run: &Run) -> anyhow::Result<Vec<Remedy>> {
     let remedies =
         Vec::from_iter(run.check(&CheckConfig::default())?.findings.into_iter().filter_map(|finding| finding.remedy));
     ensure!(

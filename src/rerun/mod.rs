@@ -9,10 +9,12 @@ use dyetrace_query_tui::render::diff::{self, Sides};
 use dyetrace_query_tui::render::report::Length;
 use dyetrace_query_tui::render::{Screen, json};
 use dyetrace_replay::{Changes, Mode, Replay};
+use dyetrace_store::Keeper;
 use dyetrace_trace::sender::Pressure;
 
 use crate::config::Config;
 use crate::exit::Exit;
+use crate::options::StoreOptions;
 use crate::record::{Recording, Route};
 
 /// A summary shows few differences, but its verdict speaks for up to this many.
@@ -68,4 +70,21 @@ pub fn embedded(config: &Config, run: &Run, changes: &Changes, mode: Mode, name:
     } else {
         Ok(id)
     }
+}
+
+/// Replays a run only to look at the result. The replay is then deleted, lest it become the latest run.
+pub fn in_passing<T>(
+    store: &StoreOptions,
+    run: &Run,
+    changes: &Changes,
+    mode: Mode,
+    look: impl FnOnce(Run) -> anyhow::Result<T>,
+) -> anyhow::Result<T> {
+    let (reader, name) = (store.reader()?, format!("scratch-{:08x}", rand::random::<u32>()));
+    let seen =
+        embedded(&store.config()?, run, changes, mode, &name).and_then(|id| look(Run::open(&reader, Some(&id))?));
+    if let Ok(replay) = reader.run(Some(&name)) {
+        Keeper::new(&reader).delete(&[replay]).unwrap_or_else(|error| tracing::warn!("the run {name} stays: {error}"));
+    }
+    seen
 }

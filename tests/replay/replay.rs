@@ -31,13 +31,21 @@ fn the_suggested_delay_brings_every_late_flight_back() {
 }
 
 #[test]
+fn the_demo_ends_with_the_fix_proven_and_its_own_run_the_latest() {
+    let home = Home::private();
+    let story = home.run(["demo"]).success().stdout;
+    assert!(story.contains("Only fixed counts 286 source rows") && story.contains("Newark's hour says 13"), "{story}");
+    assert_eq!(home.reader().run(None).unwrap().name, "demo");
+}
+
+#[test]
 fn a_changed_watermark_is_derived_anew_as_a_real_run_would() {
     let fixed = edited(&repo(HOURLY), "longer", "'90' MINUTE", "'3' HOUR");
-    dyetrace(["replay", "--run", hourly(), "--name", "longer", "--sql", text(&fixed)]).success();
+    let replayed = dyetrace(["replay", "--run", hourly(), "--name", "longer", "--sql", text(&fixed)]).success();
+    assert!(replayed.stdout.contains("dyetrace diff hourly longer"), "{}", replayed.stdout);
     let data = format!("'{}'", text(&repo("examples/flights/departures.csv")));
     record("longer-for-real", &edited(&fixed, "longer-for-real", "'departures.csv'", &data), &[]);
     assert!(dyetrace(["diff", "longer", "longer-for-real"]).success().stdout.contains("no difference in"));
-    dyetrace(["diff", "hourly", "longer", "--limit", "1"]).exits(1);
 }
 
 #[test]

@@ -46,6 +46,20 @@ impl Tracer<'_> {
         self.walk_back(incidents.flat_map(Incident::events))
     }
 
+    /// For a question about many rows, lest each late one cost queries of its own. Jumps are sought once, among all
+    /// the incidents; after that only the first few findings name the row that moved their watermark.
+    pub fn ration_advances<'i>(&mut self, incidents: impl Iterator<Item = &'i Incident>) -> Result<()> {
+        const NAMED: usize = 4;
+        if self.advances_left.take().is_some() {
+            let late = incidents.filter(|incident| incident.cause == Cause::Late).cloned().collect::<Vec<_>>();
+            if late.len() > NAMED {
+                self.findings(late)?;
+                self.advances_left = Some(NAMED);
+            }
+        }
+        Ok(())
+    }
+
     pub fn findings(&mut self, incidents: Vec<Incident>) -> Result<Vec<Finding>> {
         let mut findings = Vec::new();
         for group in grouped(incidents) {

@@ -50,6 +50,11 @@ impl<'r> Advance<'r> {
         if let Some(known) = tracer.advances.get(&(operator.id, time)) {
             return Ok(known.clone());
         }
+        match &mut tracer.advances_left {
+            Some(0) => return Ok(None),
+            Some(left) => *left -= 1,
+            None => {}
+        }
         let mut firsts = Vec::new();
         for maker in makers(run, operator) {
             let select = Select {
