@@ -17,8 +17,8 @@ use crate::run::at;
 use crate::walk::Tracer;
 use crate::{Cause, Result, Run, describe};
 
-/// Rows that are examined at one input of a join.
-const JOIN_ROWS: u64 = 50_000;
+/// Rows that are examined at one source, or one input of a join.
+const ROWS_SEARCHED: u64 = 50_000;
 
 impl Target<'_> {
     /// Whether an incident at this target's operator befell a row that it wants.
@@ -77,11 +77,16 @@ impl<'r> Tracer<'r> {
             late::scan(run, operator, Select { fields: fields.clone(), ..Select::default() }, |incident| {
                 incidents.push(incident)
             })?;
-            if matches!(operator.spec, Spec::Join(_)) {
+            if operator.inputs.is_empty() && self.may_have_nulled(operator) {
+                // A field that became NULL may have kept its row out at a filter or a join.
+                let rows =
+                    self.fetch(Select { fields, limit: Some(ROWS_SEARCHED), ..at(operator.id, &[Kind::Output]) })?;
+                incidents.extend(self.nulled_fields(operator, &rows)?);
+            } else if matches!(operator.spec, Spec::Join(_)) {
                 let select = Select {
                     fields,
                     side: Some(side as u32),
-                    limit: Some(JOIN_ROWS),
+                    limit: Some(ROWS_SEARCHED),
                     ..at(operator.id, &[Kind::Input])
                 };
                 incidents.extend(self.lost_in_join(operator, side, select)?);
@@ -99,11 +104,11 @@ impl<'r> Tracer<'r> {
     fn lost_in_join(&mut self, operator: &'r Operator, side: usize, select: Select) -> Result<Vec<Incident>> {
         let run = self.run;
         let inputs = self.fetch(select)?;
-        if inputs.len() as u64 >= JOIN_ROWS {
+        if inputs.len() as u64 >= ROWS_SEARCHED {
             self.coverage.note(format!(
                 "near misses at {} were sought among the first {} only",
                 operator.name,
-                describe::count(JOIN_ROWS, "row")
+                describe::count(ROWS_SEARCHED, "row")
             ));
         }
         self.load_logs(operator, &inputs)?;

@@ -59,11 +59,18 @@ impl Tracer<'_> {
         let near_misses = self.near_misses(&groups.concat())?;
         self.prepare(suspects.incidents().chain(near_misses.values().flatten()))?;
         self.ration_advances(near_misses.values().flatten())?;
+        let upstream = self.run.topology.upstream(rows[0].operator());
+        let skipped =
+            self.skipped_rows(&Vec::from_iter(upstream.into_iter().filter(|operator| operator.inputs.is_empty())))?;
         let mut answers = Vec::new();
         for ((row, lineage), groups) in rows.iter().zip(&lineages).zip(&groups) {
             self.note_loose_ends(lineage);
             let mut incidents = suspects.on(lineage);
             incidents.extend(groups.iter().filter_map(|group| near_misses.get(&group.event_id())).flatten().cloned());
+            if incidents.is_empty() && !groups.is_empty() {
+                // Nothing tells which group a line that never parsed belonged to.
+                incidents.extend(skipped.iter().map(|line| Incident { severity: Severity::Info, ..line.clone() }));
+            }
             answers.push(Answer {
                 record: self.run.record(row),
                 sources: distinct(

@@ -79,6 +79,10 @@ impl Run {
                     tally(&answers.answers)
                 ),
             };
+            if answers.answers.is_empty() {
+                let skipped = tracer.skipped_rows(&Vec::from_iter(sources(&targets).map(|target| target.operator)))?;
+                answers.findings = tracer.findings(skipped)?;
+            }
             if answers.nearest.is_empty() && answers.answers.is_empty() {
                 answers.nearest = reached.into_iter().take(NEAREST_SHOWN).collect();
             }
@@ -217,7 +221,7 @@ impl<'r> Tracer<'r> {
         self.prepare(fates.iter().flat_map(|fate| &fate.stops).chain(suspects.incidents()))?;
         self.ration_advances(fates.iter().flat_map(|fate| &fate.stops))?;
         let waits = fates.iter().flat_map(|fate| &fate.stops).any(|stop| stop.cause == Cause::Pending);
-        let stalls = if waits { stall::findings(run, Thresholds::default().stall_ms())? } else { Vec::new() };
+        let stalls = if waits { stall::findings(run, Thresholds::default().stall_ms(), true)? } else { Vec::new() };
         let mut partners_left = PARTNERS_TRACED;
         let mut answers = Vec::new();
         for (copies, mut fate) in rows.iter().zip(fates) {

@@ -15,8 +15,9 @@ fn job(name: &str, tables: &[(&str, &str, &str)], sink: &str, statements: &str) 
         let lines: String =
             rows.split_whitespace().map(|row| row.replace('_', " ").replace('@', "2025-01-01 ") + "\n").collect();
         home.write(&format!("{name}/{table}.csv"), lines);
-        let options =
-            format!("'connector' = 'filesystem', 'path' = '{table}.csv', 'format' = 'csv', 'csv.null-literal' = ''");
+        let options = format!(
+            "'connector' = 'filesystem', 'path' = '{table}.csv', 'format' = 'csv', 'csv.null-literal' = '', 'csv.ignore-parse-errors' = 'true'"
+        );
         script.push_str(&format!("CREATE TABLE {table} ({columns}) WITH ({options});\n"));
     }
     record(&home.write(&format!("{name}/job.sql"), script + statements), name, &[]).success();
@@ -238,4 +239,27 @@ fn as_of_shows_a_row_still_waiting_and_what_held_it() {
     first(&answer, "watermark-stalled", &[], &["quiet has held the watermark at 2025-01-01T00:00:30"]);
     assert_eq!(findings(&answer)[1]["cause"], "pending");
     assert!(findings(&ask("waiting", &["why-not", "busy", "id=3"]).success().json()).is_empty());
+}
+
+#[test]
+fn an_only_input_that_broke_its_pace_has_stalled() {
+    let columns = "id INT, k STRING, ts TIMESTAMP(3), wait INT, WATERMARK FOR ts AS ts";
+    let query = "CREATE VIEW t AS SELECT k, ts FROM meter WHERE PAUSE(wait);".to_owned()
+        + &counted_in("TUMBLE(TABLE t, DESCRIPTOR(ts), INTERVAL '1' MINUTE)");
+    for (name, usual, exit) in [("meter-stalls", 100, 1), ("meter-is-slow", 8000, 0)] {
+        let rows: String =
+            (1..12).map(|id| format!("{id},a,@00:{id:02}:00,{} ", if id == 8 { 9000 } else { usual })).collect();
+        job(name, &[("meter", columns, &rows)], "k STRING, until TIMESTAMP(3), n BIGINT", &query);
+        ask(name, &["check"]).exits(exit);
+    }
+    first(&ask("meter-stalls", &["check"]).json(), "watermark-stalled", &[], &["meter held", "9 s"]);
+}
+
+#[test]
+fn a_row_that_a_nulled_field_kept_out_is_a_near_miss() {
+    let table = [("t", "id INT, k STRING, v INT", "1,a,5 2,a,1O 3,b,x 4,b,2 5,c,1")];
+    job("nulled", &table, "k STRING, total INT", "INSERT INTO out SELECT k, SUM(v) FROM t WHERE v > 0 GROUP BY k;");
+    first(&ask("nulled", &["why", "out", "k=a"]).success().json(), "parse-error", &[2], &["t.csv:2"]);
+    first(&ask("nulled", &["why-not", "t", "id=3"]).success().json(), "parse-error", &[3], &[]);
+    assert!(findings(&ask("nulled", &["why", "out", "k=c"]).success().json()).is_empty());
 }

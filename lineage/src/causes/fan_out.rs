@@ -91,9 +91,9 @@ pub(super) fn aggregated_columns<'r>(run: &'r Run, join: &Operator) -> Vec<(&'r 
 pub(crate) enum Suspicion {
     /// Several partners are the rule for this join.
     Rule,
-    /// It is the rule, yet a sum downstream adds the repeated row once for each partner.
-    InflatesSum,
-    /// Few keys of the joined table repeat, and nothing else points either way.
+    /// It is the rule, yet what follows is about the repeated row, and has it once for each partner.
+    Inflates,
+    /// Fewer keys repeat on that side than on this, and nothing else points either way.
     Unusual,
     Fault,
 }
@@ -166,7 +166,8 @@ impl Judge {
                     Suspicion::Unusual
                 }
             }
-            _ if side == 0 && self.summed_alone[side] => Suspicion::InflatesSum,
+            _ if is_looked_up && habits.repeated[other] < habits.keys[other] => Suspicion::Unusual,
+            _ if side == 0 && (self.summed_alone[side] || !self.summed_at_all[other]) => Suspicion::Inflates,
             _ => Suspicion::Rule,
         }
     }
@@ -186,13 +187,13 @@ fn incident(run: &Run, log: &KeyLog<'_>, row: At, partners: Vec<Rc<Event>>, susp
             "usual",
             "Nothing is wrong if one row is meant to match many.".into(),
         ),
-        Suspicion::InflatesSum => (
-            "A sum downstream adds it each time.".into(),
-            "summed",
+        Suspicion::Inflates => (
+            "That is the rule for this join, but a sum or count downstream has it each time.".into(),
+            "inflating",
             format!("Aggregate {tables} to one row a key before the join, or sum before joining."),
         ),
         _ => (
-            format!("Most keys of {tables} have one row."),
+            format!("Other keys of {tables} have one row."),
             "",
             format!(
                 "Remove the repeated row from {tables}, or deduplicate it by the join key with ROW_NUMBER() before the join."

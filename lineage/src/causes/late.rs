@@ -61,6 +61,18 @@ pub(super) fn on_key(log: &KeyLog<'_>, input: At) -> Option<Incident> {
     (dropped || partly).then(|| incident(log.topology, log.operator, event, dropped))
 }
 
+/// For a row that is in no output: some of Flink's operators drop one that is behind the watermark without a word.
+pub(super) fn inferred(log: &KeyLog<'_>, input: At) -> Option<Incident> {
+    let event = &log.events[input];
+    let drops_late_rows = match &log.operator.spec {
+        Spec::OverAggregate(_) | Spec::Sort { .. } => true,
+        _ => Windows::at(log.topology, log.operator).is_some() && phase(log.operator).is_none(),
+    };
+    let is_behind = |end: &i64| event.watermark.is_some_and(|watermark| watermark >= end - 1);
+    let is_late = drops_late_rows && missed(log.topology, log.operator, event).first().is_some_and(is_behind);
+    is_late.then(|| incident(log.topology, log.operator, event, true))
+}
+
 /// The late rows that the counters know of.
 pub(crate) fn counted(run: &Run, operator: &Operator) -> u64 {
     let drops = run.streams.counters(operator.id, counter::DROP);

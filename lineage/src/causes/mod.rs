@@ -111,6 +111,9 @@ pub(crate) fn stops(run: &Run, log: &KeyLog<'_>, input: At, reached: &[At], anom
     };
     let mut stops: Vec<Incident> =
         late::on_key(log, input).into_iter().chain(anomalies.iter().filter(involves).cloned()).collect();
+    if stops.is_empty() && reached.is_empty() && run.recorded_fully(log.operator.id) {
+        stops.extend(late::inferred(log, input));
+    }
     if !stops.is_empty() {
         return stops;
     }

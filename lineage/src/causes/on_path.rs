@@ -75,11 +75,13 @@ impl<'r> Tracer<'r> {
         Ok(suspects)
     }
 
-    fn nulled_fields(&mut self, source: &Operator, rows: &[Rc<Event>]) -> Result<Vec<Incident>> {
+    pub fn may_have_nulled(&self, source: &Operator) -> bool {
+        self.run.streams.count(source.id, &format!("{}{}", counter::ERROR, error_class::NULLED_FIELD)) > 0
+    }
+
+    pub fn nulled_fields(&self, source: &Operator, rows: &[Rc<Event>]) -> Result<Vec<Incident>> {
         let run = self.run;
-        if !run.is_open()
-            && run.streams.count(source.id, &format!("{}{}", counter::ERROR, error_class::NULLED_FIELD)) == 0
-        {
+        if !run.is_open() && !self.may_have_nulled(source) {
             return Ok(Vec::new());
         }
         let by_position: HashMap<_, _> = rows.iter().map(|row| ((&row.split, row.offset), row)).collect();

@@ -13,6 +13,7 @@ use crate::{Cause, Finding, Result, Run, Severity, describe};
 
 /// A stall is this many times the input's median pause.
 const PACE_FACTOR: u64 = 10;
+const PAUSES_FOR_A_PACE: u64 = 3;
 const LONGEST_PAUSE_MS: u64 = 1 << 36;
 
 /// An input of one subtask: its side, and the split or upstream subtask if it has several.
@@ -47,8 +48,9 @@ fn waits_for_watermark(operator: &Operator) -> bool {
     }
 }
 
-/// The stalls that made results wait, each named at the first operator that it held up.
-pub(crate) fn findings(run: &Run, at_least_ms: i64) -> Result<Vec<Finding>> {
+/// The stalls that made results wait, each named at the first operator that it held up. That of an only input is
+/// `info`: the job may merely have had nothing to do.
+pub(crate) fn findings(run: &Run, at_least_ms: i64, ongoing_only: bool) -> Result<Vec<Finding>> {
     let mut findings: Vec<(OperatorId, Finding)> = Vec::new();
     for operator in &run.graph().operators {
         let downstream = run.topology.downstream(operator.id);
@@ -60,7 +62,9 @@ pub(crate) fn findings(run: &Run, at_least_ms: i64) -> Result<Vec<Finding>> {
             continue;
         }
         let mut longest = BTreeMap::new();
-        for stall in stalls(run, operator, at_least_ms)? {
+        let counts =
+            |stall: &Stall| (stall.ongoing || !ongoing_only) && (stall.ahead.is_some() || operator.id == waiting.id);
+        for stall in stalls(run, operator, at_least_ms)?.into_iter().filter(counts) {
             let known: &mut Option<Stall> = longest.entry(input_name(run, operator, &stall.channel)).or_default();
             if known.as_ref().is_none_or(|known| (known.ongoing, known.lasted_ms) < (stall.ongoing, stall.lasted_ms)) {
                 *known = Some(stall);
@@ -167,7 +171,9 @@ fn stall(
     });
     let was_lowest = others().all(|other| other.idle || other.watermark >= own.watermark);
     let ahead = others().map(|other| other.watermark).max();
-    (held_back && was_lowest).then(|| Stall {
+    // An only input that is silent now is just waiting for data; only its return shows that it had stalled.
+    let broke_its_pace = inputs.len() == 1 && !ongoing && own.pauses.len() >= PAUSES_FOR_A_PACE;
+    (held_back && was_lowest || broke_its_pace).then(|| Stall {
         channel: channel.clone(),
         watermark: own.watermark,
         since_ms: own.since_ms,
@@ -210,10 +216,12 @@ fn finding(operator: &Operator, waiting: &Operator, input: String, stall: &Stall
         (watermark, true) => format!("has held the watermark at {} for {lasted}", describe::instant(watermark)),
         (watermark, false) => format!("held the watermark at {} for {lasted}", describe::instant(watermark)),
     };
+    let beside = stall.ahead.map_or("far beyond its usual pace".into(), |ahead| {
+        format!("while another input ran on to {}", describe::instant(ahead))
+    });
     let message = format!(
-        "{input} {stood}, from {} on, while another input ran on to {}. Results of {} {}.",
+        "{input} {stood}, from {} on, {beside}. Results of {} {}.",
         describe::instant(stall.since_ms),
-        describe::instant(stall.ahead.unwrap_or(i64::MIN)),
         waiting.name,
         if stall.ongoing { "wait for it" } else { "waited for it" },
     );
@@ -221,8 +229,12 @@ fn finding(operator: &Operator, waiting: &Operator, input: String, stall: &Stall
     let fix = format!(
         "If that input can be silent, let it go idle: SET 'table.exec.source.idle-timeout' = '{timeout}'. Its rows may then come late. If it should not be silent, see to its producer."
     );
-    Finding {
-        topic: input,
-        ..Finding::new(Cause::WatermarkStalled, Severity::Warning, operator.name.clone(), message, fix)
-    }
+    let (severity, fix) = match stall.ahead {
+        Some(_) => (Severity::Warning, fix),
+        None => (
+            Severity::Info,
+            "Only a later row moves the watermark. See to the input's producer, or have it send heartbeat rows.".into(),
+        ),
+    };
+    Finding { topic: input, ..Finding::new(Cause::WatermarkStalled, severity, operator.name.clone(), message, fix) }
 }

@@ -84,7 +84,7 @@ impl Run {
             kept: config.max_records.unwrap_or(usize::MAX),
             since_ms: config.since_ms.unwrap_or(i64::MIN),
         };
-        let mut findings = stall::findings(self, config.thresholds.stall_ms())?;
+        let mut findings = stall::findings(self, config.thresholds.stall_ms(), false)?;
         self.reported_errors(&mut tracer, &mut tally)?;
         for operator in &self.graph().operators {
             match &operator.spec {
@@ -134,6 +134,12 @@ impl Run {
                 message,
                 "See the job's log.".into(),
             ));
+        }
+        if findings.iter().all(|finding| finding.severity == Severity::Info) {
+            // With no other fault to be a part of, an only input's stall is the news.
+            for stall in findings.iter_mut().filter(|finding| finding.cause == Cause::WatermarkStalled) {
+                stall.severity = Severity::Warning;
+            }
         }
         findings.extend(trends::findings(self, &config.thresholds)?);
         findings.extend(self.own_checks(config)?);
