@@ -27,6 +27,7 @@ lint: setup
 # The tests that have a size, at their full size. This takes hours.
 sweep: fetch
 	DYETRACE_STORE_KILLS=100 DYETRACE_STORE_EVENTS=100000000 cargo test --locked --release --test store -- --show-output
+	DYETRACE_LINEAGE_JOBS=1000 cargo test --locked --release --test answers generated
 	DYETRACE_FAULTS=200 cargo test --locked --release --test pipeline faults
 	DYETRACE_LINEAGE_JOBS=1000 cargo test --locked --release --test answers generated
 	DYETRACE_TUI_EVENTS=10000000 cargo test --locked --release --test tui memory -- --show-output

@@ -2,6 +2,8 @@
 
 use dyetrace_harness::flights::{items, late_ids};
 use dyetrace_harness::{Home, Incident, repo};
+use dyetrace_store::Store;
+use dyetrace_trace::{Event, Kind, OperatorId, StreamId, wire};
 
 use crate::*;
 
@@ -110,4 +112,48 @@ fn what_the_trace_lacks_is_named() {
     replay("java", &[("INSERT", "ADD JAR 'f.jar'; INSERT")]).exits(2).complains("--engine flink");
     dyetrace(["replay", "--run", "lacking", "--fix"]).exits(2).complains("no delay or TTL to suggest");
     assert!(Home::shared().reader().run(Some("sampled-replay")).is_err());
+}
+
+#[test]
+fn a_stopped_job_keeps_its_open_windows_and_they_are_not_wrong() {
+    let script =
+        "CREATE TABLE ticks (n BIGINT, t AS TO_TIMESTAMP_LTZ(n, 0), WATERMARK FOR t AS t - INTERVAL '1' SECOND) \
+        WITH ('connector' = 'datagen', 'rows-per-second' = '50', 'fields.n.kind' = 'sequence', \
+              'fields.n.start' = '0', 'fields.n.end' = '1000000');
+        CREATE TABLE counts (ending TIMESTAMP(3), n BIGINT) WITH ('connector' = 'print');
+        INSERT INTO counts SELECT window_end, COUNT(*) \
+        FROM TABLE(TUMBLE(TABLE ticks, DESCRIPTOR(t), INTERVAL '10' SECOND)) GROUP BY window_start, window_end;";
+    let mut job = Home::shared().spawn(["run", text(&Home::shared().write("stopped.sql", script))]);
+    job.wait_for_output("+I[");
+    let windows = job.terminate().stdout.lines().count();
+    let diff = replay_and_diff("stopped", "stopped-again", &[]);
+    assert_eq!((&diff["same"], items(&diff["differences"]).len()), (&windows.into(), 0));
+    dyetrace(["audit", "--run", "stopped"]).success();
+}
+
+#[test]
+fn a_sampled_kafka_job_is_told_where_to_rerun_from() {
+    let table = serde_json::json!({"name": "orders", "options": {"connector": "kafka"}});
+    let source = serde_json::json!({"id": 1, "name": "orders", "spec": {"kind": "source", "table": table}});
+    let graph = serde_json::json!({"version": 1, "planned": true, "operators": [source]});
+    let id = |operator, sequence| StreamId { operator: OperatorId(operator), ..StreamId::default() }.event(sequence).0;
+    let row = |sequence, split: &str, offset| Event {
+        id: id(1, sequence),
+        split: split.into(),
+        offset,
+        ..Event::of(Kind::Output)
+    };
+    let events = vec![
+        Event { id: id(0, 1), text: graph.to_string(), ..Event::of(Kind::Graph) },
+        Event { id: id(1, 1), time_ms: 1_700_000_000_000, ..Event::of(Kind::Open) },
+        row(2, "orders:1", 70),
+        row(3, "orders:0", 42),
+        row(4, "orders:0", 300),
+    ];
+    let run = Some(wire::Run { id: "from-kafka".into(), ..wire::Run::default() });
+    let batch = wire::Batch { version: wire::VERSION, run, events };
+    let write = async { Store::open(Home::shared().store_config()).await?.writer().write(&[batch]).await };
+    tokio::runtime::Runtime::new().unwrap().block_on(write).unwrap();
+    let refused = dyetrace(["replay", "--run", "from-kafka"]).exits(2);
+    refused.complains("'partition:0,offset:42;partition:1,offset:70'").complains("-millis' = '1700000000000'");
 }

@@ -1,11 +1,10 @@
 //! A server named by its URL: logging in, TLS, and what is said when either fails.
 
 use std::net::TcpListener;
-use std::path::{Path, PathBuf};
-use std::process::Command;
+use std::path::Path;
 use std::sync::Arc;
 
-use dyetrace_harness::{Home, Outcome, free_port};
+use dyetrace_harness::{Certificates, Home, Outcome, free_port};
 use dyetrace_store::{Reader, StoreConfig};
 use dyetrace_trace::sender::cryptography;
 use tokio_rustls::TlsAcceptor;
@@ -14,18 +13,6 @@ use tokio_rustls::rustls::pki_types::pem::PemObject;
 use tokio_rustls::rustls::pki_types::{CertificateDer, PrivateKeyDer};
 
 use crate::sample::{self, whole};
-
-/// A self-signed certificate for 127.0.0.1, and its key.
-fn certificate(home: &Home, name: &str) -> (PathBuf, PathBuf) {
-    let (certificate, key) = (home.path().join(format!("{name}.pem")), home.path().join(format!("{name}.key")));
-    let request = "req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -days 2 -subj /CN=test \
-                   -addext subjectAltName=IP:127.0.0.1 -addext basicConstraints=critical,CA:FALSE";
-    Outcome::of(
-        Command::new("openssl").args(request.split(' ')).arg("-out").arg(&certificate).arg("-keyout").arg(&key),
-    )
-    .success();
-    (certificate, key)
-}
 
 /// Serves TLS in front of a port, and gives its own.
 fn tls_front(behind: u16, certificate: &Path, key: &Path) -> u16 {
@@ -52,8 +39,9 @@ fn tls_front(behind: u16, certificate: &Path, key: &Path) -> u16 {
 #[test]
 fn a_server_is_used_over_tls_with_a_password_and_a_database_of_any_name() {
     let (server, client) = (Home::shared(), Home::private());
-    let ((port, password), (trusted, key)) = (sample::login(server), certificate(&client, "server"));
-    let url = format!("https://127.0.0.1:{}/team%27s%20traces", tls_front(port, &trusted, &key));
+    let (port, password) = sample::login(server);
+    let Certificates { authority: trusted, certificate, key } = Certificates::new(client.path());
+    let url = format!("https://127.0.0.1:{}/team%27s%20traces", tls_front(port, &certificate, &key));
     let config = StoreConfig {
         url: Some(url.clone()),
         user: Some("writer".into()),
@@ -71,7 +59,8 @@ fn a_server_is_used_over_tls_with_a_password_and_a_database_of_any_name() {
         Outcome::of(command.env("DYETRACE_CLICKHOUSE_TLS_CA", ca))
     };
     assert_eq!(count(&trusted).success().json()["rows"][0]["n"], 200);
-    count(&certificate(&client, "other").0).exits(4).complains("certificate");
+    let elsewhere = tempfile::tempdir().unwrap();
+    count(&Certificates::new(elsewhere.path()).authority).exits(4).complains("certificate");
     count(&key).exits(2).complains("server.key");
     assert_eq!(client.store_pid(), None);
 }
