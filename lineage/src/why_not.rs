@@ -215,6 +215,9 @@ impl<'r> Tracer<'r> {
                         || matches!(stop.cause, Cause::NoMatch | Cause::NullKey | Cause::IntervalMiss)
                 });
             }
+            for stop in fate.stops.iter_mut().filter(|stop| stop.cause == Cause::Late) {
+                stop.asked = fate.nodes.iter().map(|node| node.event_id()).collect();
+            }
             fates.push(fate);
         }
         let suspects = self.suspects(fates.iter().flat_map(|fate| &fate.nodes))?;

@@ -118,8 +118,9 @@ fn rows_in(tracer: &Tracer<'_>, operator: &Operator, incident: &Incident) -> Vec
     let subject = &incident.subject;
     let window_end = missed(&tracer.run.topology, operator, subject).first().copied().or(subject.window_end);
     let is_partial = |link: &Rc<Event>| phase(operator) == Some(Phase::Global) && !tracer.is_source_row(link);
-    let inside: Vec<_> =
+    let mut inside: Vec<_> =
         tracer.linked(subject).into_iter().filter(is_partial).flat_map(|partial| tracer.linked(&partial)).collect();
+    inside.retain(|row| incident.asked.is_empty() || incident.asked.contains(&row.event_id()));
     let row = |event: Rc<Event>| {
         let time = tracer
             .run

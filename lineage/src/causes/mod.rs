@@ -42,6 +42,8 @@ pub(crate) struct Incident {
     pub others: Vec<Rc<Event>>,
     /// Events beside the subject whose results it makes suspect.
     pub taints: Vec<EventId>,
+    /// Where the subject is a partial aggregate, the rows in it that were asked about; empty for all.
+    pub asked: Vec<EventId>,
     /// Of incidents that share a finding, the heaviest speaks for all.
     pub weight: i64,
     pub wording: Wording,
@@ -64,6 +66,7 @@ impl Incident {
             subject: subject.clone(),
             others: Vec::new(),
             taints: Vec::new(),
+            asked: Vec::new(),
             weight: 0,
             wording: Rc::new(wording),
             fix: String::new(),
