@@ -5,7 +5,7 @@ use dyetrace_trace::{Row, RowKind};
 
 use super::accumulators::{Accumulator, Aggregator, Needs};
 use super::sort::TimeBuffer;
-use super::{Operator, Outcome, Placement, Setup, time_in};
+use super::{Operator, Outcome, Placement, Setup, number_in, numbers, time_in};
 use crate::record::Record;
 use crate::state::{Domain, Entries, Span, State, Timer, ordered};
 use crate::step::Step;
@@ -29,15 +29,15 @@ struct Over {
     range: bool,
     /// How far back the frame goes, and its rows by time; `None` if it has no bound.
     frame: Option<(i64, State)>,
+    /// When a bounded range in event time forgets its key. That also decides which rows are late.
+    cleanup: Option<State>,
 }
 
 pub fn build(setup: &mut Setup<'_>, spec: &OverAggregate) -> Outcome<Box<dyn Operator>> {
     let mut calls = spec.calls.clone();
+    // On a stream, Flink's ranks count a row's peers too, which makes them its number in a RANGE frame.
     for call in calls.iter_mut().filter(|call| matches!(call.function.as_str(), "RANK" | "DENSE_RANK")) {
-        match spec.time_column {
-            Some(column) => call.args = vec![column],
-            None => call.function = "ROW_NUMBER".into(),
-        }
+        call.function = "ROW_NUMBER".into();
     }
     let needs = Needs { first_column: setup.input_fields(0).len(), retraction: spec.preceding.is_some(), ttl_ms: None };
     let aggregator = Aggregator::new(setup, &calls, &needs)?;
@@ -51,6 +51,8 @@ pub fn build(setup: &mut Setup<'_>, spec: &OverAggregate) -> Outcome<Box<dyn Ope
             None => Waiting::Nowhere,
         },
         range: spec.range,
+        cleanup: (spec.range && needs.retraction && spec.time_column.is_some())
+            .then(|| setup.time_state("cleanup-time", None)),
         frame: spec.preceding.map(|preceding| (preceding, setup.row_buffer("frame", 0))),
     }))
 }
@@ -74,6 +76,17 @@ impl Over {
         }
         step.set_value(self.accumulators, self.aggregator.store(&accumulator));
         Ok(())
+    }
+
+    /// As in Flink, it moves half a frame further than it must, and the earlier timer stays.
+    fn postpone_cleanup(&self, step: &mut Step<'_>, time: i64) {
+        let (Some(cleanup), Some((preceding, _))) = (self.cleanup, self.frame) else { return };
+        let earliest = time.saturating_add(preceding).saturating_add(1);
+        if step.value(cleanup).is_none_or(|due| number_in(&due, 0) < earliest) {
+            let due = earliest.saturating_add(preceding / 2);
+            step.set_value(cleanup, numbers([due]));
+            step.set_timer(Domain::Event, due, None);
+        }
     }
 
     /// Takes out the rows that leave the frame, and adds those that enter it.
@@ -101,7 +114,11 @@ impl Operator for Over {
             {
                 step.drop_late(time_in(&record.row, *column)?);
             }
-            Waiting::Event { buffer, .. } => buffer.put(step, record, &[])?,
+            Waiting::Event { buffer, column } => {
+                if buffer.put(step, record, &[])? {
+                    self.postpone_cleanup(step, time_in(&record.row, *column)?);
+                }
+            }
             Waiting::Peers(rows) => {
                 step.append(*rows, &[], record.row.clone());
                 step.set_timer(Domain::Processing, step.now(), None);
@@ -113,12 +130,21 @@ impl Operator for Over {
     }
 
     fn on_timer(&mut self, step: &mut Step<'_>, timer: &Timer) -> Outcome {
+        if let (Some(cleanup), Some((_, frame)), Waiting::Event { buffer, .. }) =
+            (self.cleanup, self.frame, &self.waiting)
+            && step.value(cleanup).is_some_and(|due| number_in(&due, 0) <= timer.time)
+        {
+            buffer.forget(step);
+            self.aggregator.clear(step, None);
+            [cleanup, frame, self.accumulators].into_iter().for_each(|state| step.clear(state));
+            return Ok(());
+        }
         let rows = match &self.waiting {
             Waiting::Event { buffer, .. } => buffer.release(step, timer),
             Waiting::Peers(rows) => step.drain(*rows, Span::ALL).into_iter().map(|(_, row)| row).collect(),
             Waiting::Nowhere => Vec::new(),
         };
-        self.advance(step, &rows, timer.time)
+        if rows.is_empty() { Ok(()) } else { self.advance(step, &rows, timer.time) }
     }
 
     fn placement(&self) -> Placement {

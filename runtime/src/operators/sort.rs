@@ -20,18 +20,23 @@ impl TimeBuffer {
         Self { column, rows: setup.row_buffer("waiting-rows", 0), released: setup.time_state("last-time", ttl_ms) }
     }
 
-    /// `tie_break` orders rows of equal time.
-    pub fn put(&self, step: &mut Step<'_>, record: &Record, tie_break: &[SortKey]) -> Outcome {
+    /// Says whether the row was in time. `tie_break` orders rows of equal time.
+    pub fn put(&self, step: &mut Step<'_>, record: &Record, tie_break: &[SortKey]) -> Outcome<bool> {
         let time = time_in(&record.row, self.column)?;
         if step.value(self.released).is_some_and(|released| time <= number_in(&released, 0)) {
             step.drop_late(time);
-        } else {
-            let prefix = [&ordered::time(time)[..], &ordered::sort_key(&record.row, tie_break)].concat();
-            step.append(self.rows, &prefix, record.row.clone());
-            step.set_timer(Domain::Event, time, None);
-            step.hold(time);
+            return Ok(false);
         }
-        Ok(())
+        let prefix = [&ordered::time(time)[..], &ordered::sort_key(&record.row, tie_break)].concat();
+        step.append(self.rows, &prefix, record.row.clone());
+        step.set_timer(Domain::Event, time, None);
+        step.hold(time);
+        Ok(true)
+    }
+
+    /// After this, no row of the key is late until it has emitted another.
+    pub fn forget(&self, step: &mut Step<'_>) {
+        step.clear(self.released);
     }
 
     pub fn release(&self, step: &mut Step<'_>, timer: &Timer) -> Vec<Row> {
@@ -56,7 +61,7 @@ pub fn build(setup: &mut Setup<'_>, order: &[SortKey]) -> Outcome<Box<dyn Operat
 
 impl Operator for Sort {
     fn on_record(&mut self, step: &mut Step<'_>, _side: usize, record: &Record) -> Outcome {
-        self.buffer.put(step, record, &self.tie_break)
+        self.buffer.put(step, record, &self.tie_break).map(drop)
     }
 
     fn on_timer(&mut self, step: &mut Step<'_>, timer: &Timer) -> Outcome {

@@ -26,7 +26,8 @@ impl Operator for Normalize {
                 step.clear(self.last);
                 step.emit(RowKind::Delete, previous);
             }
-            (Some(previous), false) if previous == *row && !self.repeats => {}
+            // Flink compares the kinds too, so it passes on an update that changes nothing.
+            (Some(previous), false) if previous == *row && *kind == RowKind::Insert && !self.repeats => {}
             (previous, false) => {
                 step.set_value(self.last, row.clone());
                 step.emit_change(previous, row.clone(), None);

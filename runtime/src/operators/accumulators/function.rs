@@ -30,10 +30,6 @@ enum Kind {
     Collect,
     Single,
     Lag,
-    /// Its argument is the time by which rows are peers.
-    Rank {
-        dense: bool,
-    },
 }
 
 enum View {
@@ -72,7 +68,6 @@ impl Function {
             "COLLECT" => Kind::Collect,
             "SINGLE_VALUE" => Kind::Single,
             "LAG" if !retracts => Kind::Lag,
-            "RANK" | "DENSE_RANK" if !retracts => Kind::Rank { dense: name == "DENSE_RANK" },
             _ => return unfit(format!("the aggregate function {name} is not supported here")),
         };
         let working = match (&kind, views.args.first().map(|arg| &arg.column.data_type)) {
@@ -83,7 +78,6 @@ impl Function {
                 DataType::Float | DataType::Double | DataType::Decimal { .. } => DataType::Double,
                 _ => DataType::Bigint,
             },
-            (Kind::Rank { .. }, Some(time)) => time.clone(),
             _ => result.clone(),
         };
         let view = match (&kind, retracts) {
@@ -107,7 +101,6 @@ impl Function {
             (Kind::Lag, _) => {
                 vec![value(""), (".recent", DataType::Array { element: self.working.clone().into() }, Value::Null)]
             }
-            (Kind::Rank { .. }, _) => vec![counter(""), counter(".count"), value(".time")],
         }
     }
 
@@ -118,7 +111,7 @@ impl Function {
     /// Most functions ignore NULL.
     pub fn takes(&self, args: &[Value]) -> bool {
         match self.kind {
-            Kind::ArrayAgg | Kind::Single | Kind::Lag | Kind::Rank { .. } => true,
+            Kind::ArrayAgg | Kind::Single | Kind::Lag => true,
             Kind::ListAgg => !args[0].is_null(),
             _ => !args.iter().any(Value::is_null),
         }
@@ -169,17 +162,6 @@ impl Function {
                 }
             }
             (Kind::Lag, _) => lag(slots, args)?,
-            (Kind::Rank { dense }, _) => {
-                count(&mut slots[1], 1);
-                if slots[0] == Value::Bigint(0) || slots[2] != args[0] {
-                    if *dense {
-                        count(&mut slots[0], 1)
-                    } else {
-                        slots[0] = slots[1].clone()
-                    }
-                    slots[2] = args[0].clone();
-                }
-            }
             (Kind::ArrayAgg | Kind::Collect, View::None) => {}
         }
         Ok(())

@@ -125,7 +125,8 @@ impl TopN {
                 step.put(self.rows, entry.to_vec(), row.clone());
                 (old_place, Bytes::copy_from_slice(entry))
             }
-            Some(_) if sort_key[..] < *entry => {
+            // A row that sinks stays too, if none waits below the last rank.
+            Some(_) if sort_key[..] < *entry || !self.tracks_places() && top.len() <= self.ranks.last => {
                 step.remove(self.rows, entry);
                 (Self::place_for(&top, &sort_key), step.append(self.rows, &sort_key, row.clone()))
             }
