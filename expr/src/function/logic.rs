@@ -39,6 +39,7 @@ pub(super) fn all() -> Vec<Function> {
         test("IS NOT TRUE", &[Condition], |a| is(a, Value::Boolean(true), false)),
         test("IS FALSE", &[Condition], |a| is(a, Value::Boolean(false), true)),
         test("IS NOT FALSE", &[Condition], |a| is(a, Value::Boolean(false), false)),
+        Function::new("ENFORCE_NOT_NULL", &[Any, Any], Boolean, enforce_not_null).takes_nulls(),
         Function::with_body("CASE", &[Condition, Any], Inferred(case_type), Body::Case).variadic(),
         Function::with_body("IF", &[Condition, Any, Any], Inferred(case_type), Body::Case),
         Function::with_body("COALESCE", &[Any], Inferred(|args| unify(args)), Body::Coalesce).variadic(),
@@ -105,6 +106,18 @@ fn holds(args: &Args, test: impl Fn(Option<Ordering>) -> bool) -> Outcome {
 
 fn is(args: &Args, expected: Value, when_so: bool) -> Outcome {
     Ok(Value::Boolean((*args.get(0) == expected) == when_so))
+}
+
+/// Guards a sink's NOT NULL column, whose name is the second argument.
+fn enforce_not_null(args: &mut Args) -> Outcome {
+    if args.get(0).is_null() {
+        let setting = "'table.exec.sink.not-null-enforcer' = 'DROP'";
+        return crate::error::failed(format!(
+            "the column {} is NOT NULL, but got a NULL; {setting} drops such rows",
+            args.get(1)
+        ));
+    }
+    Ok(Value::Boolean(true))
 }
 
 fn is_in(args: &mut Args) -> Outcome {

@@ -77,7 +77,7 @@ pub(super) struct Blackhole;
 
 impl SinkPlan for Blackhole {
     fn accepts(&self) -> Accepts {
-        Accepts::Anything
+        Accepts::Upserts
     }
 
     fn open(self: Box<Self>, _: &Site<'_>) -> Result<Box<dyn Sink>, ConnectorError> {

@@ -12,6 +12,8 @@ mod scalar;
 mod session;
 mod settings;
 mod syntax;
+#[cfg(test)]
+mod tests;
 
 use std::path::PathBuf;
 use std::{panic, thread};

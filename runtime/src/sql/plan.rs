@@ -21,6 +21,9 @@ pub struct Plan {
     pub changelog: Changelog,
     /// Set for a window in the older `GROUP BY` form, whose bounds are plain timestamps to the queries above it.
     pub grouped_window: bool,
+    /// Set where Flink computes a rank or an `OVER` even if nothing reads it. That shows: ranks make a change for
+    /// each row that moves, and `OVER` drops late rows.
+    pub unpruned: bool,
     /// The part of the script to blame if this node cannot run.
     pub at: Location,
 }
@@ -35,7 +38,7 @@ pub struct Edge {
 
 impl Plan {
     pub fn new(spec: Spec, inputs: Vec<Edge>, columns: Vec<Column>, at: Location) -> Self {
-        Self { spec, inputs, columns, changelog: Changelog::Append, grouped_window: false, at }
+        Self { spec, inputs, columns, changelog: Changelog::Append, grouped_window: false, unpruned: false, at }
     }
 
     pub fn edge(self, key: Option<Vec<usize>>) -> Edge {
@@ -147,4 +150,18 @@ fn can_inline<'a>(exprs: impl Iterator<Item = &'a Expr>, projection: &[Expr]) ->
         });
     }
     uses.iter().zip(projection).all(|(uses, value)| *uses <= 1 || is_deterministic(value))
+}
+
+/// A second `id` becomes `id0`, as in Flink.
+pub fn free_name<'a>(name: &str, taken: impl Iterator<Item = &'a String> + Clone) -> String {
+    let mut candidates = std::iter::once(name.to_owned()).chain((0..).map(|suffix| format!("{name}{suffix}")));
+    candidates.find(|candidate| taken.clone().all(|taken| taken != candidate)).unwrap_or_default()
+}
+
+/// Questions name columns, so no two of an operator may share a name.
+pub fn named_apart(mut columns: Vec<Column>) -> Vec<Column> {
+    for index in 1..columns.len() {
+        columns[index].name = free_name(&columns[index].name, columns[..index].iter().map(|column| &column.name));
+    }
+    columns
 }

@@ -90,9 +90,9 @@ pub fn renumber(expr: &Expr, new_index: impl Fn(usize) -> usize) -> Expr {
     })
 }
 
-/// Turns an expression over a projection's output into one over its input.
+/// Turns an expression over a projection's output into one over its input. A subquery's outer columns stay.
 pub fn substitute(expr: &Expr, projection: &[Expr]) -> Expr {
-    rewrite(expr, &mut |part| as_column(part).map(|index| projection[index].clone()))
+    rewrite(expr, &mut |part| projection.get(as_column(part)?).cloned())
 }
 
 /// Whether `expr` would stay within the limits if each column became its expression in `projection`.

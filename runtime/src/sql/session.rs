@@ -76,6 +76,7 @@ impl Session<'_> {
                     let columns = self.binder().view(query, &[])?.columns.into_iter().map(|column| ColumnDefinition {
                         name: Name { text: column.name, at },
                         kind: ColumnKind::Physical(column.data_type),
+                        not_null: false,
                     });
                     definition.columns = columns.collect();
                 }

@@ -15,6 +15,7 @@ pub const LATE_FIRE: &str = "table.exec.emit.late-fire.enabled";
 pub const LATE_FIRE_DELAY: &str = "table.exec.emit.late-fire.delay";
 pub const ALLOW_LATENESS: &str = "table.exec.emit.allow-lateness";
 pub const MATERIALIZE: &str = "table.exec.sink.upsert-materialize";
+pub const NOT_NULL_ENFORCER: &str = "table.exec.sink.not-null-enforcer";
 pub const REUSE_SOURCES: &str = "table.optimizer.reuse-source-enabled";
 const MINI_BATCH_LATENCY: &str = "table.exec.mini-batch.allow-latency";
 
@@ -70,6 +71,7 @@ fn check(key: &str, value: &str, at: Location) -> Result<()> {
         CDC_DUPLICATES | MINI_BATCH | EARLY_FIRE | LATE_FIRE | REUSE_SOURCES => {
             (one_of(&["true", "false"]), "true or false")
         }
+        NOT_NULL_ENFORCER => (one_of(&["error", "drop"]), "ERROR or DROP"),
         MATERIALIZE => (one_of(&["auto", "force", "none"]), "AUTO, FORCE or NONE"),
         "table.local-time-zone" => (dyetrace_expr::time_zone(Some(value)).is_ok(), "a time zone such as Europe/Oslo"),
         "execution.runtime-mode" if !one_of(&["streaming"]) => return refuse(),

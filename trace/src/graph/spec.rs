@@ -75,6 +75,8 @@ pub struct Table {
     pub primary_key: Option<Vec<usize>>,
     /// The metadata keys of the last columns, which follow the physical ones.
     pub metadata: Vec<String>,
+    /// The columns of `PARTITIONED BY`.
+    pub partitioned_by: Vec<usize>,
 }
 
 /// Its `columns` are the whole row, as far as it can be recorded.

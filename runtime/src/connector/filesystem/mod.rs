@@ -1,6 +1,7 @@
 //! The `filesystem` connector: a local file, or a folder of them.
 
 mod lines;
+mod partition;
 mod sink;
 mod source;
 
@@ -10,6 +11,7 @@ use std::time::Duration;
 use dyetrace_trace::graph::Changelog;
 use dyetrace_trace::{Column, DataType};
 
+use self::partition::Partitioning;
 use super::inbox::{MetadataColumn, metadata_columns};
 use super::options::Checked;
 use super::table::{Accepts, Declared, SinkPlan, SourcePlan};
@@ -33,6 +35,7 @@ pub(super) struct Files {
     metadata: Vec<MetadataColumn>,
     pattern: Option<regex::Regex>,
     monitor_interval: Option<Duration>,
+    partitioning: Partitioning,
 }
 
 impl Files {
@@ -52,6 +55,7 @@ impl Files {
         ]);
         Ok(Self {
             path: path.into(),
+            partitioning: Partitioning::new(declared)?,
             format: Format::required(options, "format")?.fitting(declared.physical)?,
             columns: declared.physical.to_vec(),
             metadata: metadata_columns(declared)?,

@@ -40,11 +40,13 @@ impl<'a> Binder<'a> {
             ExprKind::Field { row, name } => field(self.expr(row, place)?, name)?,
             ExprKind::Cast { value, to, safe } => explicit_cast(at, self.expr(value, place)?, to, *safe)?,
             ExprKind::Call(call) => self.call(call, at, place)?,
-            ExprKind::Subquery(query) if place.subqueries => self.scalar_subquery(query, place.scope)?,
-            ExprKind::Subquery(_) => return unsupported(at, format!("a subquery in {}", place.clause)),
-            ExprKind::Exists(_) | ExprKind::InQuery { .. } => {
-                return unsupported(at, "an IN or EXISTS subquery that is not a whole condition of WHERE or HAVING");
+            _ if !place.subqueries => return unsupported(at, format!("a subquery in {}", place.clause)),
+            ExprKind::Subquery(query) => self.scalar_subquery(query, place.scope)?,
+            ExprKind::Exists(query) => {
+                let plan = self.query(query, Some(place.scope), false)?;
+                self.has_rows(plan, at)?
             }
+            ExprKind::InQuery { value, query } => self.membership(value, query, place, at)?,
         };
         if !fits(&bound, &[]) {
             return fail(
@@ -98,6 +100,12 @@ impl<'a> Binder<'a> {
                 let between = |low: &Expr, high: &Expr| call(at, "BETWEEN", [value, low, high].map(Expr::clone).into());
                 call(at, "OR", vec![between(a, b)?, between(b, a)?])?
             }
+            ("JSON_VALUE", [args @ .., returning]) => match call(at, function, args.to_vec())? {
+                Expr::Call { function, args, .. } => {
+                    Expr::Call { function, args, data_type: returning.data_type().clone() }
+                }
+                other => other,
+            },
             _ if is_grouping => self.defer(Deferred::GroupProperty(function.into()), args, DataType::Bigint, at),
             _ => match window::property(function) {
                 Some((_, property)) => {

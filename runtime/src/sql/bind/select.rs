@@ -8,7 +8,7 @@ use super::expression::Place;
 use super::query::distinct;
 use super::scope::{Item, Scope};
 use crate::sql::error::{Result, fail, unknown};
-use crate::sql::plan::Plan;
+use crate::sql::plan::{Plan, free_name};
 use crate::sql::scalar::{integer, intern};
 use crate::sql::settings::duration;
 use crate::sql::syntax::{ExprKind, OrderItem, Select, SelectItem, Setting};
@@ -86,10 +86,7 @@ impl<'a> Binder<'a> {
                 }
             };
             for (name, value) in named {
-                // A second `id` becomes `id0`, as in Flink.
-                let mut candidates = std::iter::once(name.clone()).chain((0..).map(|suffix| format!("{name}{suffix}")));
-                let free = candidates.find(|candidate| outputs.iter().all(|(taken, _)| taken != candidate));
-                outputs.push((free.unwrap_or_default(), value));
+                outputs.push((free_name(&name, outputs.iter().map(|(taken, _)| taken)), value));
             }
         }
         Ok(outputs)

@@ -10,8 +10,8 @@ use super::{Binder, Deferred};
 use crate::sql::error::{Result, fail, unsupported};
 use crate::sql::plan::Plan;
 use crate::sql::scalar::{
-    as_call, as_column, call, column, conjunction, conjuncts, intern, literal, null, predicate, renumber, rewrite,
-    substitute,
+    as_call, as_column, boolean, call, column, conjunction, conjuncts, intern, literal, null, predicate, renumber,
+    rewrite, substitute,
 };
 use crate::sql::syntax::{self, ExprKind, Location, Query};
 
@@ -78,10 +78,8 @@ impl<'a> Binder<'a> {
             return fail(at, format!("a subquery that stands for a value has one column, not {}", plan.width()));
         }
         if !has_one_row(&plan) {
-            let calls = vec![aggregate_call("SINGLE_VALUE", vec![0], false, None)];
-            let columns = plan.columns.clone();
-            let spec = Spec::GroupAggregate(Aggregate { calls, ..Aggregate::default() });
-            plan = Plan::new(spec, vec![plan.edge(Some(Vec::new()))], columns, at);
+            let data_type = plan.columns[0].data_type.clone();
+            plan = summarize(plan, "SINGLE_VALUE", vec![0], data_type, at);
         }
         let of_no_rows = result_of_no_rows(&plan).map(|mut row| row.swap_remove(0));
         let (plan, correlation) = decorrelate(plan, true)?;
@@ -95,6 +93,38 @@ impl<'a> Binder<'a> {
         let mut args = Vec::new();
         let condition = correlation.iter().map(|term| outer_to_arguments(term, &mut args)).collect();
         Ok(self.defer_subquery(Subquery { plan, join_type: JoinType::Left, condition, value: Some(value) }, args, at))
+    }
+
+    /// `EXISTS` as a value, where a semi join cannot stand for it.
+    pub(super) fn has_rows(&mut self, plan: Plan, at: Location) -> Result<Expr> {
+        let (plan, correlation) = decorrelate(summarize(plan, "COUNT", Vec::new(), DataType::Bigint, at), true)?;
+        let value = Some(predicate("IS NOT NULL", vec![column(&plan.columns, 0)]));
+        let mut args = Vec::new();
+        let condition = correlation.iter().map(|term| outer_to_arguments(term, &mut args)).collect();
+        Ok(self.defer_subquery(Subquery { plan, join_type: JoinType::Left, condition, value }, args, at))
+    }
+
+    /// `IN` as a value: TRUE for an equal row, else NULL if a comparison with any row is unknown.
+    pub(super) fn membership(
+        &mut self,
+        value: &'a syntax::Expr,
+        query: &'a Query,
+        place: Place<'_, 'a>,
+        at: Location,
+    ) -> Result<Expr> {
+        let value = self.expr(value, Place::plain("an IN that is not a whole condition", place.scope))?;
+        let plan = self.query(query, Some(place.scope), false)?;
+        if plan.width() != 1 {
+            return unsupported(at, "an IN of several columns that is not a whole condition");
+        }
+        let is_null = |value: &Expr| predicate("IS NULL", vec![value.clone()]);
+        let candidate = column(&plan.columns, 0);
+        let equal = call(at, "=", vec![renumber(&value, |index| OUTER + index), candidate.clone()])?;
+        let found = self.has_rows(plan.clone().filter(vec![equal]), at)?;
+        let has_null = self.has_rows(plan.clone().filter(vec![is_null(&candidate)]), at)?;
+        let unknown =
+            predicate("OR", vec![has_null, predicate("AND", vec![is_null(&value), self.has_rows(plan, at)?])]);
+        Ok(predicate("CASE", vec![found, boolean(true), unknown, null(DataType::Boolean), boolean(false)]))
     }
 
     fn defer_subquery(&mut self, subquery: Subquery, args: Vec<Expr>, at: Location) -> Expr {
@@ -125,13 +155,20 @@ impl<'a> Binder<'a> {
                 argument.or_else(|| Some(renumber(part, |index| index + width)))
             };
             let condition = condition.iter().map(|term| rewrite(term, &mut place)).collect();
-            let value = value.map_or_else(|| literal(true, DataType::Boolean), |value| rewrite(&value, &mut place));
+            let value = value.map_or_else(|| boolean(true), |value| rewrite(&value, &mut place));
             plan = plan.join(inner, join_type, condition, at);
             let mut read_output = |part: &Expr| (*part == placeholder).then(|| value.clone());
             values.iter_mut().for_each(|value| *value = rewrite(value, &mut read_output));
         }
         Ok(plan)
     }
+}
+
+/// One aggregate function over all rows.
+fn summarize(plan: Plan, function: &str, args: Vec<usize>, data_type: DataType, at: Location) -> Plan {
+    let calls = vec![aggregate_call(function, args, false, None)];
+    let spec = Spec::GroupAggregate(Aggregate { calls, ..Aggregate::default() });
+    Plan::new(spec, vec![plan.edge(Some(Vec::new()))], vec![Column::new(function, data_type)], at)
 }
 
 fn is_correlated(expr: &Expr) -> bool {

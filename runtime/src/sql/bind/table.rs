@@ -74,14 +74,17 @@ impl<'a> Binder<'a> {
         }
         check_distinct(&definition.primary_key)?;
         let key: Vec<_> = definition.primary_key.iter().map(|name| position(&columns, name)).collect::<Result<_>>()?;
-        definition.partitioned_by.iter().try_for_each(|name| position(&columns, name).map(drop))?;
+        check_distinct(&definition.partitioned_by)?;
+        let partitioned_by =
+            definition.partitioned_by.iter().map(|name| position(&columns, name)).collect::<Result<_>>()?;
         columns.append(&mut metadata_columns);
         let options = [&definition.options, hinted].concat();
         let mut values: BTreeMap<_, _> = options.iter().map(|it| (it.key.text.clone(), it.value.clone())).collect();
         if let Some(path) = values.get_mut("path").filter(|path| !path.contains(":/")) {
             *path = self.directory.join(&*path).to_string_lossy().into();
         }
-        let table = Table { name, options: values, primary_key: (!key.is_empty()).then_some(key), metadata };
+        let primary_key = (!key.is_empty()).then_some(key);
+        let table = Table { name, options: values, primary_key, metadata, partitioned_by };
         Ok(Stored { table, columns, options, at })
     }
 
@@ -125,7 +128,9 @@ impl<'a> Binder<'a> {
         hinted: &[Setting],
         at: Location,
     ) -> Result<Plan> {
-        check_unpartitioned(definition)?;
+        if let Some(name) = definition.partitioned_by.first() {
+            return unsupported(name.at, "reading a table that is PARTITIONED BY");
+        }
         let stored = self.stored(name, definition, hinted, false, at)?;
         let changelog = connector::check_source(&stored.table, &stored.columns).map_err(|error| stored.error(error))?;
         let Schema { columns, values, watermark } = self.schema(definition, &stored.columns)?;
@@ -147,10 +152,6 @@ impl<'a> Binder<'a> {
         }
         Ok(plan)
     }
-}
-
-pub fn check_unpartitioned(definition: &TableDefinition) -> Result<()> {
-    definition.partitioned_by.first().map_or(Ok(()), |name| unsupported(name.at, "PARTITIONED BY"))
 }
 
 /// Kafka sources keep a watermark per partition themselves, over their own columns.

@@ -1,15 +1,15 @@
 //! Which changes each operator emits: what its input forces on it, less the `-U` that its reader can do without.
 
-use dyetrace_trace::graph::{Changelog, JoinTiming, JoinType, Keep, SortKey, Spec};
+use dyetrace_trace::graph::{Changelog, Expr, JoinTiming, JoinType, Keep, Spec};
 
 use super::keys::{Key, keeps_rows_together, upsert_keys};
+use super::trend::only_rises;
 use crate::connector::Accepts;
 use crate::sql::error::{Result, fail};
 use crate::sql::plan::Plan;
-use crate::sql::scalar::as_column;
 use crate::sql::settings::{MATERIALIZE, Settings};
 
-pub fn infer(mut sink: Plan, accepts: Accepts, settings: &Settings) -> Result<Plan> {
+pub fn infer(mut sink: Plan, accepts: Accepts, constraints: Vec<Expr>, settings: &Settings) -> Result<Plan> {
     let Spec::Sink(spec) = &sink.spec else { return Ok(sink) };
     let (table, at) = (spec.table.clone(), sink.at);
     let mut input = sink.inputs.remove(0).plan;
@@ -22,6 +22,7 @@ pub fn infer(mut sink: Plan, accepts: Accepts, settings: &Settings) -> Result<Pl
     let keys = upsert_keys(&input);
     let upserts = matches!(accepts, Accepts::Upserts) && primary_key.as_ref().is_none_or(|key| keys.contains(key));
     request(&mut input, upserts);
+    input = Plan { changelog: input.changelog, ..input.filter(constraints) };
 
     let key = table.primary_key.filter(|_| updates);
     let is_ordered = primary_key.is_some_and(|primary_key| keys.iter().any(|key| key.is_subset(&primary_key)));
@@ -107,10 +108,7 @@ fn request(plan: &mut Plan, upserts: bool) {
             Spec::Normalize => true,
             Spec::Join(join) if matches!(join.timing, JoinTiming::Temporal { .. }) && side == 1 => true,
             Spec::Rank(rank) => {
-                let only_rises = |key| only_rises(plan.input(), key);
-                !rank.order.is_empty()
-                    && rank.order.iter().copied().all(only_rises)
-                    && keeps_rows_together(&plan.inputs[0])
+                !rank.order.is_empty() && only_rises(plan.input(), &rank.order) && keeps_rows_together(&plan.inputs[0])
             }
             Spec::GroupAggregate(_) | Spec::WindowAggregate(_) => false,
             _ => upserts,
@@ -129,23 +127,5 @@ fn can_upsert(plan: &Plan) -> bool {
             edge.plan.changelog == Changelog::Append || keeps_rows_together(edge) && can_upsert(&edge.plan)
         }),
         _ => passing_inputs(plan).all(can_upsert),
-    }
-}
-
-/// Whether an update can only move a row up in this order, so that a Top-N need not keep the rows below it.
-fn only_rises(plan: &Plan, key: SortKey) -> bool {
-    match &plan.spec {
-        Spec::Calc { filter: None, projection } => {
-            as_column(&projection[key.column]).is_some_and(|column| only_rises(plan.input(), SortKey { column, ..key }))
-        }
-        Spec::GroupAggregate(aggregate) if plan.input().changelog == Changelog::Append => {
-            let call = key.column.checked_sub(plan.width() - aggregate.calls.len()).map(|call| &aggregate.calls[call]);
-            call.is_none_or(|call| match call.function.as_str() {
-                "COUNT" | "MAX" => key.descending,
-                "MIN" => !key.descending,
-                _ => false,
-            })
-        }
-        _ => false,
     }
 }

@@ -7,7 +7,7 @@ use dyetrace_trace::graph::{
 use dyetrace_trace::{Column, OperatorId};
 
 use crate::sql::bind::call_name;
-use crate::sql::plan::Plan;
+use crate::sql::plan::{Plan, named_apart};
 
 pub fn name(spec: &Spec, id: OperatorId) -> String {
     let kind = match spec {
@@ -34,7 +34,7 @@ pub fn name(spec: &Spec, id: OperatorId) -> String {
 }
 
 pub fn describe(plan: &Plan) -> String {
-    let input: Vec<Column> = plan.inputs.iter().flat_map(|edge| edge.plan.columns.clone()).collect();
+    let input = named_apart(plan.inputs.iter().flat_map(|edge| edge.plan.columns.clone()).collect());
     let key = plan.inputs.first().and_then(|edge| edge.key.as_deref()).unwrap_or_default();
     let by = clause("by", list(key.iter().map(|&index| input[index].name.clone())));
     let calls = |calls: &[AggregateCall]| list(calls.iter().map(|call| call_name(call, &input)));

@@ -4,9 +4,9 @@ use dyetrace_trace::OperatorId;
 use dyetrace_trace::graph::{Changelog, Expr, Input, JoinTiming, Operator, Spec};
 
 use super::describe::{describe, name};
-use super::keys::{is_within_join_key, upsert_keys};
+use super::keys::{is_within_key, upsert_keys};
 use crate::sql::error::{Result, fail};
-use crate::sql::plan::{Edge, Plan, UNION};
+use crate::sql::plan::{Edge, Plan, UNION, named_apart};
 use crate::sql::settings::{REUSE_SOURCES, STATE_TTL, Settings};
 
 pub struct Emitter<'a> {
@@ -73,7 +73,7 @@ impl<'a> Emitter<'a> {
             name: name(&spec, id),
             description: describe(plan),
             inputs,
-            columns: plan.columns.clone(),
+            columns: named_apart(plan.columns.clone()),
             changelog: plan.changelog,
             upsert_key: upsert_key.filter(|_| plan.changelog != Changelog::Append),
             parallelism: 0,
@@ -100,5 +100,5 @@ fn shortest_key(plan: &Plan) -> Option<Vec<usize>> {
 }
 
 fn unique_key(edge: &Edge) -> Option<Vec<usize>> {
-    upsert_keys(&edge.plan).into_iter().min_by_key(|key| !is_within_join_key(key, edge)).map(Vec::from_iter)
+    upsert_keys(&edge.plan).into_iter().min_by_key(|key| !is_within_key(key, edge)).map(Vec::from_iter)
 }

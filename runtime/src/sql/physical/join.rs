@@ -38,7 +38,9 @@ pub fn refine_join(mut plan: Plan, mut join: Join) -> Result<Plan> {
         for (key, value) in keys.iter_mut().zip(sides) {
             key.push(cast(at, value, &common)?);
         }
-        join.null_safe_keys.extend(null_safe.then_some(position));
+        // Flink's temporal join looks a NULL key up like any other.
+        let matches_nulls = null_safe || matches!(join.timing, JoinTiming::Temporal { .. });
+        join.null_safe_keys.extend(matches_nulls.then_some(position));
     }
     let mut positions = [Vec::new(), Vec::new()];
     plan = plan.map_inputs(|side, input| {

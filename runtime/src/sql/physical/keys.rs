@@ -74,7 +74,7 @@ fn of_join(plan: &Plan, join_type: JoinType) -> Vec<Key> {
     let [(left, left_unique), (right, right_unique)] = [0, 1].map(|side| {
         let (edge, offset) = (&plan.inputs[side], side * plan.input().width());
         let keys = upsert_keys(&edge.plan);
-        let matches_once = keys.iter().any(|key| is_within_join_key(key, edge));
+        let matches_once = keys.iter().any(|key| is_within_key(key, edge));
         let shifted = surviving(edge, keys).into_iter().map(|key| key.iter().map(|column| column + offset).collect());
         (shifted.collect::<Vec<Key>>(), matches_once)
     });
@@ -88,7 +88,7 @@ fn of_join(plan: &Plan, join_type: JoinType) -> Vec<Key> {
     keys
 }
 
-pub fn is_within_join_key(key: &Key, edge: &Edge) -> bool {
+pub fn is_within_key(key: &Key, edge: &Edge) -> bool {
     key.iter().all(|column| edge.key.iter().flatten().any(|joined| joined == column))
 }
 

@@ -9,6 +9,7 @@ mod prune;
 mod push_down;
 mod refine;
 mod role;
+mod trend;
 
 pub use describe::explain;
 use dyetrace_trace::graph::Operator;
@@ -19,11 +20,11 @@ use super::settings::Settings;
 
 pub fn operators(targets: Vec<Target>, settings: &Settings) -> Result<Vec<Operator>> {
     let mut emitter = emit::Emitter::new(settings);
-    for Target { plan, accepts } in targets {
+    for Target { plan, accepts, constraints } in targets {
         let plan = push_down::push_down(plan, Vec::new());
         let plan = refine::refine(plan, settings)?;
         let plan = prune::prune_sink(plan);
-        let plan = changelog::infer(plan, accepts, settings)?;
+        let plan = changelog::infer(plan, accepts, constraints, settings)?;
         emitter.add(&plan, None)?;
     }
     Ok(emitter.finish())

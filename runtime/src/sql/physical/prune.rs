@@ -2,10 +2,13 @@
 
 use std::collections::BTreeSet;
 
+use dyetrace_expr::cast;
+use dyetrace_trace::Column;
 use dyetrace_trace::graph::{AggregateCall, Expr, JoinTiming, JoinType, Spec, Window, WindowTime};
 
+use super::keys::{is_within_key, upsert_keys};
 use crate::sql::plan::{Plan, UNION};
-use crate::sql::scalar::all_columns;
+use crate::sql::scalar::{all_columns, as_column, column};
 
 pub fn prune_sink(sink: Plan) -> Plan {
     sink.map_inputs(|_, input| {
@@ -22,6 +25,9 @@ fn prune(mut plan: Plan, needed: &[usize]) -> Plan {
         Spec::Watermark(_) if assigns_watermarks(plan.input()) => return prune(plan.into_input(), needed),
         // Left whole, it can serve every use of its table.
         Spec::Watermark(_) => return plan.select(needed.iter().copied()),
+        Spec::OverAggregate(_) if !plan.unpruned && needed.iter().all(|index| *index < plan.input().width()) => {
+            return prune(plan.into_input(), needed);
+        }
         &UNION => {
             plan.columns = needed.iter().map(|&index| plan.columns[index].clone()).collect();
             return plan.map_inputs(|_, input| prune(input, needed));
@@ -52,8 +58,25 @@ fn prune(mut plan: Plan, needed: &[usize]) -> Plan {
 
     let outputs: Vec<_> = read.iter().copied().filter(|index| *index < passed).chain(added).collect();
     plan.columns = outputs.iter().map(|&index| plan.columns[index].clone()).collect();
-    let plan = plan.select(needed.iter().map(|index| outputs.partition_point(|known| known < index)));
+    let plan =
+        without_idle_aggregate(plan).select(needed.iter().map(|index| outputs.partition_point(|known| known < index)));
     tidy(plan)
+}
+
+/// Where each group is a single row, its sum, least and greatest value are its own.
+fn without_idle_aggregate(plan: Plan) -> Plan {
+    let (Spec::GroupAggregate(aggregate), Some(key)) = (&plan.spec, &plan.inputs[0].key) else { return plan };
+    let own_value = |call: &AggregateCall| match (call.function.as_str(), &call.args[..], call.filter) {
+        ("SUM" | "MIN" | "MAX", &[argument], None) => Some(argument),
+        _ => None,
+    };
+    let is_single = !key.is_empty() && upsert_keys(plan.input()).iter().any(|it| is_within_key(it, &plan.inputs[0]));
+    let sources = key.iter().copied().map(Some).chain(aggregate.calls.iter().map(own_value));
+    let values =
+        sources.zip(&plan.columns).map(|(index, to)| cast(column(&plan.input().columns, index?), &to.data_type).ok());
+    let Some(projection) = values.collect::<Option<_>>().filter(|_| is_single) else { return plan };
+    let columns = plan.columns.clone();
+    plan.into_input().calc(None, projection, columns)
 }
 
 fn assigns_watermarks(plan: &Plan) -> bool {
@@ -97,7 +120,7 @@ fn drop_unused(plan: &mut Plan, passed: usize, needed: &[usize]) -> Vec<usize> {
             kept = needed.to_vec();
             projections.iter_mut().for_each(|projection| retain(projection, 0, needed));
         }
-        Spec::Rank(rank) if !needed.contains(&passed) => {
+        Spec::Rank(rank) if !needed.contains(&passed) && !plan.unpruned => {
             rank.outputs_rank = false;
             kept.clear();
         }
@@ -110,16 +133,30 @@ fn drop_unused(plan: &mut Plan, passed: usize, needed: &[usize]) -> Vec<usize> {
 fn tidy(plan: Plan) -> Plan {
     let Spec::Calc { filter, projection } = plan.spec.clone() else { return plan };
     let columns = plan.columns.clone();
-    let plan = plan.into_input().calc(filter, projection, columns);
-    if !matches!(&plan.spec, Spec::Calc { filter: None, projection } if *projection == all_columns(&plan.input().columns))
-    {
-        return plan;
+    let plan = name_results(plan.into_input().calc(filter, projection, columns));
+    let Spec::Calc { filter: None, projection } = &plan.spec else { return plan };
+    if *projection == all_columns(&plan.input().columns) && !matches!(plan.input().spec, Spec::Calc { .. }) {
+        return plan.into_input();
     }
-    let (columns, mut input) = (plan.columns.clone(), plan.into_input());
-    if matches!(input.spec, Spec::GroupAggregate(_) | Spec::WindowAggregate(_)) {
-        input.columns = columns;
+    plan
+}
+
+/// Calls what an aggregate or a rank computes by the name that the projection above gives it.
+fn name_results(mut plan: Plan) -> Plan {
+    let Spec::Calc { projection, .. } = &plan.spec else { return plan };
+    let input = &mut plan.inputs[0].plan;
+    let computed = match &input.spec {
+        Spec::GroupAggregate(_) | Spec::WindowAggregate(_) => input.inputs[0].key.as_ref().map_or(0, Vec::len),
+        Spec::Rank(_) | Spec::OverAggregate(_) => input.input().width(),
+        _ => return plan,
+    };
+    for (value, Column { name, .. }) in projection.iter().zip(&plan.columns) {
+        let is_free = !name.starts_with("EXPR$") && input.columns.iter().all(|column| column.name != *name);
+        if let Some(index) = as_column(value).filter(|index| *index >= computed && is_free) {
+            input.columns[index].name.clone_from(name);
+        }
     }
-    input
+    plan
 }
 
 /// Visits each column that the node itself reads, with the side that it is of. A join's condition is numbered across

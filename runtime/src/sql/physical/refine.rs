@@ -8,7 +8,7 @@ use dyetrace_trace::graph::{
 
 use super::changelog::is_append_only;
 use super::join::refine_join;
-use super::role::{Role, roles, time_column, window_among};
+use super::role::{Role, roles, time_column, was_event_time, window_among};
 use crate::sql::error::{Result, fail, unsupported};
 use crate::sql::plan::{Edge, Plan, UNBOUNDED};
 use crate::sql::scalar::{all_columns, as_column, column, intern, literal, null};
@@ -18,6 +18,7 @@ use crate::sql::syntax::Location;
 pub fn refine(mut plan: Plan, settings: &Settings) -> Result<Plan> {
     let inputs = plan.inputs.into_iter().map(|edge| Ok(Edge { plan: refine(edge.plan, settings)?, ..edge }));
     plan.inputs = inputs.collect::<Result<_>>()?;
+    mark_unpruned(&mut plan);
     let at = plan.at;
     match &mut plan.spec {
         Spec::Calc { filter, projection } => {
@@ -26,7 +27,10 @@ pub fn refine(mut plan: Plan, settings: &Settings) -> Result<Plan> {
         }
         Spec::WindowAssign { window } => time_window(window, &plan.inputs[0].plan, at)?,
         Spec::WindowAggregate(aggregate) => {
-            time_window(&mut aggregate.window, &plan.inputs[0].plan, at)?;
+            let input = &plan.inputs[0].plan;
+            if !matches!(aggregate.window.time, WindowTime::Event { column } if was_event_time(input, column)) {
+                time_window(&mut aggregate.window, input, at)?;
+            }
             set_firing(aggregate, settings, at)?;
         }
         Spec::OverAggregate(OverAggregate { time_column: Some(column), .. }) => {
@@ -64,6 +68,21 @@ pub fn refine(mut plan: Plan, settings: &Settings) -> Result<Plan> {
         _ => {}
     }
     Ok(plan)
+}
+
+/// Flink drops an unread `OVER` only under projections and aggregates, and an unread rank unless a Top-N reads its rows.
+fn mark_unpruned(plan: &mut Plan) {
+    let is_rank = matches!(plan.spec, Spec::Rank(_));
+    if !is_rank && !matches!(plan.spec, Spec::Join(_) | Spec::Calc { filter: Some(_), .. }) {
+        return;
+    }
+    for edge in &mut plan.inputs {
+        let mut below = &mut edge.plan;
+        while matches!(below.spec, Spec::Calc { .. }) {
+            below = &mut below.inputs[0].plan;
+        }
+        below.unpruned |= is_rank || matches!(below.spec, Spec::OverAggregate(_));
+    }
 }
 
 fn time_window(window: &mut Window, input: &Plan, at: Location) -> Result<()> {

@@ -121,3 +121,17 @@ pub fn window_among(roles: &[Role], columns: &[usize]) -> Option<(Window, usize)
         has_start.then(|| (window.clone(), end))
     })
 }
+
+/// Whether a column was in event time before any regular joins. That is enough for a window in `GROUP BY`.
+pub fn was_event_time(plan: &Plan, column: usize) -> bool {
+    match &plan.spec {
+        Spec::Calc { projection, .. } => {
+            as_column(&projection[column]).is_some_and(|it| was_event_time(plan.input(), it))
+        }
+        Spec::Join(join) if join.timing == JoinTiming::Regular => match column.checked_sub(plan.input().width()) {
+            Some(right) => was_event_time(&plan.inputs[1].plan, right),
+            None => was_event_time(plan.input(), column),
+        },
+        _ => roles(plan)[column].is_event_time() == Some(true),
+    }
+}

@@ -1,8 +1,9 @@
 //! The tokens of a script, and the small steps that every rule of the grammar is made of.
 
+use std::any::TypeId;
 use std::collections::HashMap;
 
-use sqlparser::dialect::Dialect;
+use sqlparser::dialect::{Dialect, SnowflakeDialect};
 use sqlparser::tokenizer::{Token, Tokenizer, Whitespace};
 
 use super::{Location, MAX_NESTING, Name, Path, Setting};
@@ -17,6 +18,11 @@ const RESERVED: &str = "ALL AND AS BETWEEN BY CASE CREATE CROSS DISTINCT ELSE EN
 struct FlinkDialect;
 
 impl Dialect for FlinkDialect {
+    /// The tokenizer reads `//` comments, which Flink has too, for this dialect alone.
+    fn dialect(&self) -> TypeId {
+        TypeId::of::<SnowflakeDialect>()
+    }
+
     fn is_delimited_identifier_start(&self, character: char) -> bool {
         character == '`'
     }
@@ -99,6 +105,12 @@ impl Cursor {
     /// Whether the next tokens are these words, which spaces separate.
     pub fn sees(&self, words: &str) -> bool {
         words.split(' ').enumerate().all(|(ahead, word)| self.is_word(ahead, word))
+    }
+
+    /// Whether the last two tokens were `NOT NULL`.
+    pub fn passed_not_null(&self) -> bool {
+        let passed = self.tokens[..self.position].iter().rev().map(|(token, _)| token.to_string().to_uppercase());
+        passed.take(2).eq(["NULL", "NOT"])
     }
 
     pub fn accept(&mut self, words: &str) -> bool {

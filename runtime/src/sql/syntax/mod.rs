@@ -230,6 +230,7 @@ pub struct Setting {
 pub struct ColumnDefinition {
     pub name: Name,
     pub kind: ColumnKind,
+    pub not_null: bool,
 }
 
 #[derive(Clone, Debug)]

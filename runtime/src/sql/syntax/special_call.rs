@@ -94,16 +94,16 @@ impl Cursor {
     }
 
     fn json_value(&mut self) -> Result<Vec<Expr>> {
-        let (mut args, at) = (self.exprs()?, self.at());
+        let mut args = self.exprs()?;
         let returning = self.clause("RETURNING", Self::data_type)?.unwrap_or(DataType::String);
-        args.push(Expr::literal(at, null(returning)));
-        let no_default = || Expr::literal(at, null(DataType::Null));
-        let mut behaviours = [(); 2].map(|()| [self.keyword("NULL"), no_default()]);
         while let Some(behaviour) = self.accept_any(&["NULL", "ERROR", "DEFAULT"]) {
-            let default = if behaviour == "DEFAULT" { self.expr()? } else { no_default() };
-            behaviours[self.json_occasion()?] = [self.keyword(behaviour), default];
+            args.push(self.keyword(behaviour));
+            args.extend((behaviour == "DEFAULT").then(|| self.expr()).transpose()?);
+            let occasion = ["EMPTY", "ERROR"][self.json_occasion()?];
+            args.push(self.keyword(occasion));
         }
-        args.extend(behaviours.into_iter().flatten());
+        // The binder takes this one off again, as the type of the result.
+        args.push(Expr::literal(self.at(), null(returning)));
         Ok(args)
     }
 
@@ -114,15 +114,15 @@ impl Cursor {
             self.expect_any(&["ARRAY WRAPPER", "WRAPPER"])?;
         }
         args.push(self.keyword(match wrapper {
-            None | Some("WITHOUT") => "WITHOUT",
-            Some("WITH CONDITIONAL") => "CONDITIONAL",
-            Some(_) => "UNCONDITIONAL",
+            None | Some("WITHOUT") => "WITHOUT_ARRAY",
+            Some("WITH CONDITIONAL") => "WITH_CONDITIONAL_ARRAY",
+            Some(_) => "WITH_UNCONDITIONAL_ARRAY",
         }));
         let mut behaviours = ["NULL"; 2];
         while let Some(behaviour) = self.accept_any(&["NULL", "ERROR", "EMPTY ARRAY", "EMPTY OBJECT"]) {
             behaviours[self.json_occasion()?] = behaviour;
         }
-        args.extend(behaviours.map(|behaviour| self.keyword(behaviour)));
+        args.extend(behaviours.map(|behaviour| self.keyword(&behaviour.replace(' ', "_"))));
         Ok(args)
     }
 
@@ -142,7 +142,7 @@ impl Cursor {
         };
         let entries = if self.peek(0) == &Token::RParen { Vec::new() } else { self.list(entry)? };
         let on_null = self.clause_ending(&["NULL", "ABSENT"], "ON NULL")?;
-        let on_null = self.keyword(on_null.unwrap_or(if object { "NULL" } else { "ABSENT" }));
+        let on_null = self.keyword(&format!("{}_ON_NULL", on_null.unwrap_or(if object { "NULL" } else { "ABSENT" })));
         Ok([vec![on_null], entries.concat()].concat())
     }
 }
