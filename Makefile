@@ -7,7 +7,7 @@ WORKSPACE := --locked --workspace
 DYETRACE := $(or $(CARGO_TARGET_DIR),target)/debug/dyetrace
 MAVEN := mvn --batch-mode --quiet --file flink-agent/pom.xml
 
-.PHONY: demo test lint sweep picture fuzz build install setup fetch
+.PHONY: demo test lint sweep differential picture fuzz build install setup fetch
 .NOTPARALLEL:
 
 demo: build
@@ -26,11 +26,16 @@ lint: setup
 
 # The tests that have a size, at their full size. This takes hours.
 sweep: fetch
+	DYETRACE_GENERATED=1000 cargo test --locked --release --test differential generated
 	DYETRACE_STORE_KILLS=100 DYETRACE_STORE_EVENTS=100000000 cargo test --locked --release --test store -- --show-output
 	DYETRACE_LINEAGE_JOBS=1000 cargo test --locked --release --test answers generated
 	DYETRACE_FAULTS=200 cargo test --locked --release --test pipeline faults
 	DYETRACE_LINEAGE_JOBS=1000 cargo test --locked --release --test answers generated
 	DYETRACE_TUI_EVENTS=10000000 cargo test --locked --release --test tui memory -- --show-output
+
+# Has real Flink write the expected output of tests/differential/cases anew.
+differential: fetch
+	DYETRACE_RECORD=all cargo test --locked --test differential recorded
 
 # The README's picture, from the real UI.
 picture: build

@@ -1,0 +1,1 @@
+SELECT currency, ARRAY_AGG(id) FROM orders GROUP BY currency;

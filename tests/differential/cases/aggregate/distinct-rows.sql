@@ -1,0 +1,1 @@
+SELECT DISTINCT customer, currency FROM orders;

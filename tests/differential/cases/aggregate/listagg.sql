@@ -1,0 +1,1 @@
+SELECT currency, LISTAGG(product), LISTAGG(DISTINCT product, '/') FROM orders GROUP BY currency;

@@ -1,0 +1,1 @@
+SELECT COUNT(*), SUM(price), MAX(ts) FROM orders;

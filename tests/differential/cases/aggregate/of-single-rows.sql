@@ -1,0 +1,1 @@
+SELECT id, MAX(balance), SUM(balance) FROM accounts GROUP BY id;

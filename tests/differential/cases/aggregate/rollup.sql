@@ -1,0 +1,1 @@
+SELECT currency, product, GROUPING(currency, product), COUNT(product) FROM orders GROUP BY ROLLUP (currency, product);

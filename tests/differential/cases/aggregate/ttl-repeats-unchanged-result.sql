@@ -1,0 +1,2 @@
+SET 'table.exec.state.ttl' = '1 h';
+SELECT currency, MAX(quantity) FROM orders GROUP BY currency;

@@ -1,0 +1,1 @@
+SELECT currency, MAX(quantity) FROM orders GROUP BY currency;

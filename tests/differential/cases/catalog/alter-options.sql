@@ -1,0 +1,2 @@
+ALTER TABLE customers SET ('csv.allow-comments' = 'true');
+SELECT name FROM customers;

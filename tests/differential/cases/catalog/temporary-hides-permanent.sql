@@ -1,0 +1,2 @@
+CREATE TEMPORARY VIEW customers AS SELECT 'hidden' AS name;
+SELECT * FROM customers;

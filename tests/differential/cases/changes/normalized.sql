@@ -1,0 +1,2 @@
+SET 'table.exec.source.cdc-events-duplicate' = 'true';
+SELECT * FROM accounts;

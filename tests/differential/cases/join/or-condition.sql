@@ -1,0 +1,1 @@
+SELECT p.id, c.name FROM payments p JOIN customers c ON p.customer = c.customer OR p.order_id = c.customer;

@@ -1,0 +1,1 @@
+SELECT id, SUM(price) OVER (PARTITION BY product ORDER BY arrived ROWS 1 PRECEDING) FROM orders;

@@ -1,0 +1,1 @@
+SELECT id, SUM(quantity) OVER (PARTITION BY currency ORDER BY ts) FROM orders;

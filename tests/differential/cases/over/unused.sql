@@ -1,0 +1,1 @@
+SELECT id FROM (SELECT id, COUNT(*) OVER (ORDER BY ts) AS n FROM orders);

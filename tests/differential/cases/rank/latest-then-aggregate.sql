@@ -1,0 +1,2 @@
+SELECT product, COUNT(*) FROM (SELECT *, ROW_NUMBER() OVER (PARTITION BY customer ORDER BY ts DESC) AS n FROM orders)
+WHERE n = 1 GROUP BY product;

@@ -1,0 +1,2 @@
+-- error: did you mean `product`
+SELECT PRODUCT FROM orders;

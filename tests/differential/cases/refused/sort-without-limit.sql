@@ -1,0 +1,2 @@
+-- error: needs a time attribute
+SELECT id FROM orders ORDER BY price;

@@ -1,0 +1,1 @@
+SELECT id FROM orders WHERE product <> 'tea' AND NOT (quantity < 3);

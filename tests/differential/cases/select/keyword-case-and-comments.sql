@@ -1,0 +1,2 @@
+select /* inline */ `id`, Upper(product) as `the product` -- to the end of the line
+from orders where id <= 3;

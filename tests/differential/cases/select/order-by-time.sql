@@ -1,0 +1,1 @@
+SELECT ts, id FROM timely_orders ORDER BY ts, id DESC;

@@ -1,0 +1,1 @@
+SELECT name, COUNT(*) FROM (SELECT * FROM customers UNION ALL SELECT * FROM customers) GROUP BY name;

@@ -1,0 +1,2 @@
+CREATE TABLE names (id INT, note STRING, name STRING) WITH ('connector' = 'print');
+INSERT INTO names (name, id) SELECT name, customer FROM customers;

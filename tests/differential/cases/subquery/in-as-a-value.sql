@@ -1,0 +1,3 @@
+SELECT id, customer IN (SELECT customer FROM customers WHERE region IN ('north', 'west')),
+  customer NOT IN (SELECT customer FROM customers WHERE region = 'north')
+FROM orders;

@@ -1,0 +1,1 @@
+SELECT id FROM orders o WHERE NOT EXISTS (SELECT * FROM payments WHERE order_id = o.id);

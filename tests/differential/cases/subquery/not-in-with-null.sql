@@ -1,0 +1,1 @@
+SELECT id FROM orders WHERE id NOT IN (SELECT order_id FROM payments);

@@ -1,0 +1,1 @@
+SELECT id FROM orders WHERE customer NOT IN (SELECT customer FROM customers WHERE region = 'north');

@@ -1,0 +1,1 @@
+SELECT id FROM orders WHERE price > (SELECT AVG(price) FROM orders);

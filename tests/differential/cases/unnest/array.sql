@@ -1,0 +1,1 @@
+SELECT id, tag FROM parcels CROSS JOIN UNNEST(tags) AS t (tag);

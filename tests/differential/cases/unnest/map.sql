@@ -1,0 +1,1 @@
+SELECT id, k, v FROM parcels, UNNEST(labels) AS l (k, v);

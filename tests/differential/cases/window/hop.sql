@@ -1,0 +1,1 @@
+SELECT currency, window_start, COUNT(DISTINCT customer), MAX(price) FROM TABLE(HOP(TABLE orders, DESCRIPTOR(ts), INTERVAL '30' SECOND, INTERVAL '90' SECOND)) GROUP BY currency, window_start, window_end;

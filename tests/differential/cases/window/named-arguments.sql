@@ -1,0 +1,3 @@
+SELECT window_start, COUNT(*)
+FROM TABLE(HOP(DATA => TABLE orders, TIMECOL => DESCRIPTOR(ts), SLIDE => INTERVAL '1' MINUTE, SIZE => INTERVAL '2' MINUTE))
+GROUP BY window_start, window_end;
