@@ -85,8 +85,6 @@ pub(crate) fn wider(a: &DataType, b: &DataType) -> Option<DataType> {
         (Null, other) | (other, Null) => other.clone(),
         _ if a == b => a.clone(),
         _ if is_text(a) && is_text(b) => DataType::String,
-        // Flink's planner ranks FLOAT and DOUBLE alike, and keeps the first.
-        (Float, Double) => Float,
         (Float, other) | (other, Float) if is_integer(other) => Float,
         _ if is_numeric(a) && is_numeric(b) => match (digits_of(a), digits_of(b)) {
             (Some((p1, _)), Some((p2, _))) if is_integer(a) && is_integer(b) => if p1 > p2 { a } else { b }.clone(),

@@ -37,6 +37,8 @@ fn result_type(operation: Operation, args: &[Expr]) -> Option<DataType> {
     match (operation, digits_of(a), digits_of(b)) {
         (Remainder, Some((_, 0)), Some((_, 0))) => Some(b.clone()),
         (_, Some(p), Some(q)) if !is_integer(a) || !is_integer(b) => Some(numeric::decimal_result(operation, p, q)),
+        // Here Flink's planner ranks FLOAT and DOUBLE alike, and keeps the first.
+        _ if (a, b) == (&DataType::Float, &DataType::Double) => Some(DataType::Float),
         _ if is_numeric(a) && is_numeric(b) => wider(a, b),
         (Add | Subtract, ..) if is_interval(b) && (is_temporal(a) || a == b) => Some(a.clone()),
         (Add, ..) if is_interval(a) && is_temporal(b) => Some(b.clone()),

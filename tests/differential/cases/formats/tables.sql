@@ -1,0 +1,1 @@
+-- Each case here declares its own table.

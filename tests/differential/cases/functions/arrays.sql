@@ -1,0 +1,22 @@
+SELECT
+  a[1],
+  a[n],
+  CARDINALITY(a),
+  ARRAY[n, 2.5],
+  ARRAY_CONTAINS(a, n),
+  ARRAY_POSITION(a, n),
+  ARRAY_DISTINCT(a),
+  ARRAY_REVERSE(w),
+  ARRAY_REMOVE(a, n),
+  ARRAY_APPEND(a, n),
+  ARRAY_PREPEND(a, n),
+  ARRAY_SLICE(a, 2),
+  ARRAY_SLICE(a, -3, -2),
+  ARRAY_SORT(a),
+  ARRAY_SORT(a, FALSE),
+  ARRAY_MAX(a),
+  ARRAY_MIN(w),
+  ARRAY_JOIN(w, '-'),
+  ARRAY_JOIN(w, '-', '?'),
+  ELEMENT(ARRAY[n])
+FROM collections;

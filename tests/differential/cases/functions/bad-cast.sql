@@ -1,0 +1,2 @@
+-- error: "1e3" cannot be cast to INT
+SELECT CAST(s AS INT) FROM spellings;

@@ -1,0 +1,14 @@
+SELECT
+  1 + 2 * 3,
+  7 / 2,
+  7.0 / 2,
+  0.1 + 0.2,
+  ROUND(2.5),
+  POWER(2, 10),
+  'a' || 'bc',
+  CASE WHEN TRUE THEN 'a' ELSE 'bcd' END,
+  DATE '2024-01-31' + INTERVAL '1' MONTH,
+  CAST(TIMESTAMP '2024-01-02 03:04:05.6' AS STRING),
+  CAST(1.99 AS INT),
+  CAST('12' AS INT) + 1,
+  EXTRACT(DAY FROM INTERVAL '3' DAY);

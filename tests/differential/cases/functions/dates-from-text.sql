@@ -1,0 +1,1 @@
+SELECT s, TO_DATE(s), CAST(TO_TIMESTAMP(s) AS DATE) FROM spellings WHERE s LIKE '2024-%' OR s = '12a';

@@ -1,0 +1,2 @@
+-- error: division by zero
+SELECT m / (m - m) FROM numbers;

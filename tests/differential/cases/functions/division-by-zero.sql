@@ -1,0 +1,2 @@
+-- error: division by zero
+SELECT i / (y - 7) FROM numbers;

@@ -1,0 +1,12 @@
+SELECT
+  TO_BASE64(s),
+  FROM_BASE64(TO_BASE64(s)),
+  HEX(s),
+  HEX(n),
+  BIN(n),
+  ENCODE(t, 'UTF-16'),
+  ENCODE(s, 'ISO-8859-1'),
+  DECODE(ENCODE(s, 'UTF-8'), 'UTF-8'),
+  CAST(t AS BYTES),
+  CAST(CAST(s AS BYTES) AS STRING)
+FROM texts;

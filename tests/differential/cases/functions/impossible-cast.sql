@@ -1,0 +1,2 @@
+-- error: cannot be cast to
+SELECT CAST(ts AS BIGINT) FROM times;

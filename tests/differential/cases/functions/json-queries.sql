@@ -1,0 +1,10 @@
+SELECT
+  JSON_QUERY(j, '$.b'),
+  JSON_QUERY(j, '$'),
+  JSON_QUERY(j, '$.a'),
+  JSON_QUERY(j, '$.l[*].k'),
+  JSON_QUERY(j, '$..k'),
+  JSON_QUERY(j, '$.b.c' WITH UNCONDITIONAL ARRAY WRAPPER),
+  JSON_QUERY(j, '$.n' WITH CONDITIONAL ARRAY WRAPPER),
+  JSON_QUERY(j, 'lax $.zz' EMPTY OBJECT ON EMPTY)
+FROM documents;

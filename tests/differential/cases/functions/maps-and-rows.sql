@@ -1,0 +1,20 @@
+SELECT
+  m,
+  m['k'],
+  CARDINALITY(m),
+  MAP_KEYS(m),
+  MAP_VALUES(m),
+  MAP_ENTRIES(m),
+  MAP['x', n, 'b', 2, 'x', 5],
+  MAP[n, 'a', 20, 'b'],
+  MAP_FROM_ARRAYS(ARRAY['q', 'a'], ARRAY[n, 1]),
+  MAP_UNION(m, MAP['k', 0]),
+  r,
+  r.name,
+  ROW(n, 'x'),
+  CAST(a AS STRING),
+  CAST(m AS STRING),
+  CAST(r AS STRING),
+  CAST(a AS ARRAY<DOUBLE>),
+  CAST(r AS ROW<x BIGINT, y STRING>)
+FROM collections;

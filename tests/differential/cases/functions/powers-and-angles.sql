@@ -1,0 +1,22 @@
+SELECT
+  POWER(y, 2),
+  POWER(m, 2),
+  SQRT(h),
+  ROUND(EXP(y / 50), 9),
+  ROUND(LN(ABS(d)), 9),
+  ROUND(LOG10(ABS(m)), 9),
+  ROUND(LOG2(ABS(d)), 9),
+  ROUND(LOG(2, ABS(f)), 9),
+  ROUND(SIN(y), 9),
+  ROUND(COS(y), 9),
+  ROUND(TAN(y), 9),
+  ROUND(COT(y), 9),
+  ROUND(ATAN(d), 9),
+  ROUND(ATAN2(y, h), 9),
+  ROUND(TANH(f), 9),
+  ASIN(h),
+  DEGREES(y),
+  RADIANS(h),
+  PI() * y,
+  E() + y
+FROM numbers;

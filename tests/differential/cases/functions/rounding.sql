@@ -1,0 +1,20 @@
+SELECT
+  ROUND(m),
+  ROUND(m, 1),
+  ROUND(m, 5),
+  ROUND(m, -1),
+  ROUND(d, 2),
+  ROUND(d),
+  ROUND(f, 1),
+  ROUND(h / 2, -1),
+  ROUND(w, 3),
+  TRUNCATE(m, 1),
+  TRUNCATE(i, -1),
+  TRUNCATE(m),
+  FLOOR(m),
+  CEIL(m),
+  FLOOR(d),
+  CEIL(f),
+  FLOOR(i),
+  CEIL(w)
+FROM numbers;

@@ -1,0 +1,8 @@
+SELECT
+  RAND(7),
+  RAND_INTEGER(7, 100),
+  RAND_INTEGER(3, 64),
+  RAND(h),
+  CHAR_LENGTH(UUID()),
+  RAND() < 1
+FROM numbers;

@@ -1,0 +1,12 @@
+SELECT
+  SUBSTRING(s, n),
+  SUBSTRING(s FROM 2 FOR n),
+  SUBSTR(s, n, 2),
+  SUBSTRING(s, -20, 3),
+  LEFT(s, n),
+  RIGHT(s, n),
+  OVERLAY(s PLACING 'XY' FROM n),
+  OVERLAY(s PLACING 'XY' FROM 2 FOR n),
+  CAST(s AS CHAR(4)),
+  CAST(s AS VARCHAR(3))
+FROM texts;

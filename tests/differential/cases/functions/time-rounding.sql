@@ -1,0 +1,16 @@
+SELECT
+  FLOOR(ts TO YEAR),
+  FLOOR(ts TO QUARTER),
+  FLOOR(d TO MONTH),
+  FLOOR(ts TO WEEK),
+  FLOOR(ts TO DAY),
+  FLOOR(us TO HOUR),
+  FLOOR(t TO MINUTE),
+  FLOOR(us TO SECOND),
+  CEIL(ts TO YEAR),
+  CEIL(d TO MONTH),
+  CEIL(us TO MONTH),
+  CEIL(ts TO WEEK),
+  CEIL(ts TO DAY),
+  CEIL(ts TO MINUTE)
+FROM times;

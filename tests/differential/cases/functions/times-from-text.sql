@@ -1,0 +1,1 @@
+SELECT s, CAST(s AS TIME) FROM spellings WHERE s LIKE '07:%';

@@ -1,0 +1,8 @@
+SELECT
+  TRIM(s),
+  LTRIM(s),
+  RTRIM(s),
+  TRIM(LEADING 'a' FROM s),
+  TRIM(TRAILING 'x' FROM s),
+  TRIM(BOTH t FROM s)
+FROM texts;

@@ -1,0 +1,2 @@
+-- error: UPPER cannot be applied to (ARRAY<INT>)
+SELECT UPPER(a) FROM collections;
