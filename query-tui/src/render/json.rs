@@ -139,7 +139,8 @@ impl Limiter {
     }
 
     fn findings<'a>(&mut self, findings: &'a [lineage::Finding]) -> Vec<Finding<'a>> {
-        findings.iter().map(|finding| self.finding(finding)).collect()
+        self.cut |= findings.len() > self.limit;
+        findings.iter().take(self.limit).map(|finding| self.finding(finding)).collect()
     }
 
     fn finding<'a>(&mut self, finding: &'a lineage::Finding) -> Finding<'a> {

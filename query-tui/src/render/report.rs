@@ -93,7 +93,11 @@ pub fn summary(document: &mut Document, finding: &Finding) {
 
 pub fn finding(document: &mut Document, finding: &Finding, length: Length) {
     summary(document, finding);
-    list(document, &finding.records, length.or(SUPPORTING_ROWS));
+    // A finding may bring only some of its rows, so it cannot say how many more there are.
+    let limit = length.or(SUPPORTING_ROWS);
+    if tables(document, &finding.records, limit) > 0 {
+        document.note("… and more; --limit 0 shows all");
+    }
 }
 
 /// One finding, with the results that it touched.
@@ -106,16 +110,21 @@ pub(crate) fn evidence(run: &str, found: &Finding, coverage: &Coverage, length: 
     closed(document, run, coverage, false)
 }
 
-/// A table for each table that the records come from, each up to `limit` rows.
-fn list(document: &mut Document, records: &[Record], limit: usize) {
+/// A table for each table that the records come from, each up to `limit` rows. Gives the number left out.
+fn tables(document: &mut Document, records: &[Record], limit: usize) -> usize {
     let groups = by_table(records);
     for group in &groups {
         if groups.len() > 1 {
-            document.note(&format!("in {}:", group[0].table));
+            document.note(&format!("{} in {}:", count(group.len() as u64, "row"), group[0].table));
         }
         document.table(record_table(&group[..group.len().min(limit)]).table);
-        note_cut(document, group.len(), limit, "row");
     }
+    groups.iter().map(|group| group.len().saturating_sub(limit)).sum()
+}
+
+fn list(document: &mut Document, records: &[Record], limit: usize) {
+    let left_out = tables(document, records, limit);
+    note_cut(document, records.len(), records.len() - left_out, "row");
 }
 
 pub(crate) fn note_cut(document: &mut Document, length: usize, limit: usize, noun: &str) {
@@ -254,7 +263,8 @@ pub fn check(run: &str, report: &Report, length: Length) -> Document {
     let mut document = Document::default();
     let (style, verdict) = check_verdict(report);
     document.verdict(style, &verdict);
-    for each in &report.findings {
+    let limit = length.or(usize::MAX);
+    for each in report.findings.iter().take(limit) {
         let is_aside = length == Length::Summary && each.severity == Severity::Info;
         if is_aside {
             document.heading(severity_style(each.severity), &finding_title(each)).paragraph(&each.message);
@@ -262,6 +272,7 @@ pub fn check(run: &str, report: &Report, length: Length) -> Document {
             finding(&mut document, each, length);
         }
     }
+    note_cut(document.end_section(), report.findings.len(), limit, "finding");
     closed(document, run, &report.coverage, false)
 }
 

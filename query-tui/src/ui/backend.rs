@@ -153,25 +153,22 @@ fn answers(run: &Run, direction: Direction, subject: &Subject) -> Result<Answers
         (Direction::Back, Subject::Record(id, _)) => run.why_record(*id),
         (Direction::Forward, Subject::Record(id, _)) => run.why_not_record(*id),
     }?;
-    let per_list = FINDING_ROWS * 2 / answers.answers.len().max(2);
+    let longest = FINDING_ROWS * 2 / answers.answers.len().max(2);
+    let mut is_cut = false;
     for answer in &mut answers.answers {
         let findings = answer.findings.iter_mut().map(|finding| &mut finding.records);
-        for list in findings.chain([&mut answer.sources, &mut answer.results]).filter(|list| list.len() > per_list) {
-            list.truncate(per_list);
+        for list in findings.chain([&mut answer.sources, &mut answer.results]).filter(|list| list.len() > longest) {
+            list.truncate(longest);
             list.shrink_to_fit();
-            answers.coverage.notes = cut_note(std::mem::take(&mut answers.coverage.notes), per_list);
+            is_cut = true;
         }
     }
-    Ok(answers)
-}
-
-/// An answer whose lists were shortened must not pass for a whole one.
-fn cut_note(mut notes: Vec<String>, length: usize) -> Vec<String> {
-    let note = format!("Lists here stop at {} rows; the command (y copies it) gives all.", number(length as u64));
-    if !notes.contains(&note) {
-        notes.push(note);
+    if is_cut {
+        // Shortened lists must not pass for whole ones.
+        let note = format!("Lists here stop at {} rows; the command (y copies it) gives all.", number(longest as u64));
+        answers.coverage.notes.insert(0, note);
     }
-    notes
+    Ok(answers)
 }
 
 fn run_list(runs: &[RunInfo]) -> RunList {

@@ -57,7 +57,7 @@ pub fn state_word(state: RunState) -> &'static str {
 /// The run on the left; on the right its coverage, or the query that is awaited.
 pub fn header(frame: &mut Frame, area: Rect, status: Option<&Status>, data: &Data) {
     let mut left = vec![Span::styled(" dyetrace ", theme::TITLE.patch(theme::SELECTED))];
-    let mut right = Line::default();
+    let mut right = Span::default();
     if let Some(status) = status {
         let (state, style) = match status.state {
             RunState::Running if data.paused => ("live, paused", theme::WARNING),
@@ -67,15 +67,15 @@ pub fn header(frame: &mut Frame, area: Rect, status: Option<&Status>, data: &Dat
         };
         left.extend([Span::styled(format!(" {}  ", visible(&status.name)), theme::STRONG), Span::styled(state, style)]);
         let style = if status.coverage.is_complete() { theme::GOOD } else { theme::WARNING };
-        right = Line::styled(format!("coverage {} ", json::coverage_word(&status.coverage)), style);
+        right = Span::styled(format!("coverage {} ", json::coverage_word(&status.coverage)), style);
     }
     if let Some((query, age)) = data.progress().filter(|(_, age)| *age >= NOTICEABLE) {
         let spinner = SPINNER[(age.as_millis() / 100) as usize % SPINNER.len()];
         let text = format!("{spinner} {} {:.1} s, ctrl-c cancels ", query.activity(), age.as_secs_f32());
-        right = Line::styled(text, theme::ACCENT);
+        right = Span::styled(text, theme::ACCENT);
     }
     frame.render_widget(clip(left.into(), area.width.saturating_sub(right.width() as u16 + 1)), area);
-    frame.render_widget(right.right_aligned(), area);
+    frame.render_widget(right.into_right_aligned_line(), area);
 }
 
 /// The screens, or the way to a view that was opened from one.

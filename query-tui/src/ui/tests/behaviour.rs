@@ -2,7 +2,7 @@
 
 use std::sync::atomic::Ordering::Relaxed;
 
-use ratatui::style::Modifier;
+use ratatui::style::{Color, Modifier};
 
 use super::snapshots::SCREENS;
 use super::{Fixture, Options, Session};
@@ -126,6 +126,15 @@ fn only_the_state_fields_that_changed_are_marked() {
     let marked: String =
         cells.filter(|cell| cell.modifier.contains(Modifier::UNDERLINED)).map(|cell| cell.symbol()).collect();
     assert_eq!(marked, "100200");
+}
+
+#[test]
+fn a_mark_styles_only_itself() {
+    let mut session = Session::new(80, 24);
+    session.press("\t");
+    let buffer = session.terminal.backend().buffer();
+    assert_eq!([buffer[(1, 0)].fg, buffer[(11, 0)].fg, buffer[(70, 0)].fg], [Color::Cyan, Color::Reset, Color::Green]);
+    assert_eq!((buffer[(3, 12)].symbol(), buffer[(3, 12)].modifier), ("w", Modifier::BOLD));
 }
 
 #[test]

@@ -82,7 +82,7 @@ impl Grid {
         let header_row = Rect { height: 1, ..area };
         frame.render_widget(header, header_row);
         if self.leftmost + shown.len() < table.columns.len() {
-            frame.render_widget(Line::styled("›", theme::TITLE).right_aligned(), header_row);
+            frame.render_widget(Span::styled("›", theme::TITLE).into_right_aligned_line(), header_row);
         }
         self.rows.settle(table.rows.len(), |row| table.rows[row].join(GAP));
         let selected = self.rows.selected;

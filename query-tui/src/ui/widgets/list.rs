@@ -3,7 +3,7 @@
 use ratatui::Frame;
 use ratatui::layout::Rect;
 use ratatui::style::Color;
-use ratatui::text::Line;
+use ratatui::text::{Line, Span};
 use ratatui::widgets::{Scrollbar, ScrollbarOrientation, ScrollbarState};
 
 use super::clip;
@@ -70,7 +70,7 @@ impl List {
             let content = Rect { x: row.x + MARGIN, width: row.width.saturating_sub(MARGIN), ..row };
             frame.render_widget(clip(line(index), content.width), content);
             if index == self.selected {
-                frame.render_widget(Line::styled("›", if focused { theme::STRONG } else { theme::FAINT }), row);
+                frame.render_widget(Span::styled("›", if focused { theme::STRONG } else { theme::FAINT }), row);
                 if focused {
                     frame.buffer_mut().set_style(row, theme::SELECTED.fg(Color::Reset).not_dim());
                 }
