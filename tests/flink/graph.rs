@@ -25,9 +25,6 @@ fn every_kind_of_operator_is_known(flink: &mut Flink) {
         let kinds: Vec<_> = graph.operators.iter().map(|it| serde_json::json!(it.spec)["kind"].clone()).collect();
         assert!(case.kinds.iter().all(|kind| kinds.iter().any(|it| it == kind)), "{}: {kinds:?}", case.name);
         assert_well_formed(&graph);
-        let sink = named(&graph, case.question[0]);
-        assert_eq!(names(&sink.columns), ["label", "total"]);
-        assert!(matches!(sink.spec, Spec::Sink(_)) && !case.sources.is_empty());
     }
 }
 

@@ -1,6 +1,6 @@
 //! How a script is read and run, and what is said when it cannot be.
 
-use dyetrace_harness::flink::{Flink, Request, VERSIONS};
+use dyetrace_harness::flink::{Flink, Request, VERSIONS, jvm};
 use dyetrace_harness::{Home, Outcome};
 
 const PRINT: &str = "CREATE TABLE shown (n INT) WITH ('connector' = 'print');";
@@ -48,6 +48,22 @@ fn scripts_run_as_in_flinks_client(version: &str) {
     let crash = format!("{PRINT}\nINSERT INTO shown SELECT CAST(s AS INT) FROM (VALUES ('1'), ('x')) AS t (s);");
     let failure = flink.run(&script(&crash)).unwrap_err();
     assert!(failure.running && failure.line == 2 && failure.message.contains("NumberFormatException"), "{failure}");
+}
+
+#[test]
+fn ctrl_c_cancels_the_job_and_keeps_its_trace() {
+    let home = Home::shared();
+    let ticks = "CREATE TABLE ticks (n INT) WITH ('connector' = 'datagen', 'rows-per-second' = '20');";
+    let script = home.write("endless.sql", format!("{ticks} {PRINT} INSERT INTO shown SELECT n FROM ticks;"));
+    let mut command = home.command(["run", "--engine", "flink", script.to_str().unwrap()]);
+    let mut run = dyetrace_harness::Process::spawn(command.env("FLINK_HOME", jvm(VERSIONS[1]).distribution.home));
+    run.wait_for_output("+I[");
+    run.signal(libc::SIGINT);
+    let printed = run.wait().success().stdout.lines().count();
+
+    let found = home.run(["find", "shown", "--run", "endless", "--json"]).success().json();
+    assert_eq!(found["records"].as_array().unwrap().len(), printed);
+    assert!(home.run(["runs", "--json"]).success().stdout.contains(&format!("flink {}", VERSIONS[1])));
 }
 
 #[test]

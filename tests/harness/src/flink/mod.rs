@@ -11,7 +11,7 @@ use dyetrace_flink::{Cache, Distribution, Error, Jvm, Launcher, Printer, Recorde
 use dyetrace_trace::graph::Graph;
 use dyetrace_trace::sender::Collector;
 use dyetrace_trace::wire::Rule;
-use dyetrace_trace::{Kind, OperatorId};
+use dyetrace_trace::{Event, Kind, OperatorId};
 
 use crate::{Home, Process, free_port, wait_for};
 
@@ -86,18 +86,34 @@ impl<'a> TracedFlink<'a> {
     }
 }
 
-/// Waits until the store has the CLOSE of the job, which is sent after all that its tasks recorded.
+/// The graph that a run's planner made, once it is in the store.
+pub fn planned_graph(home: &Home, run: &str) -> Option<Graph> {
+    let reader = home.reader();
+    graph_in(&reader.control(&reader.run(Some(run)).ok()?).ok()?)
+}
+
+/// Waits until the store has the job's CLOSE, which is sent last. A job on a cluster has none; there it waits for that
+/// of every subtask.
 pub fn wait_until_closed(home: &Home, run: &str) {
     let reader = home.reader();
     wait_for(&format!("the end of run {run} in the store"), || {
         let run = reader.run(Some(run)).ok()?;
-        let control = reader.control(&run).ok()?;
-        let of_kind = |kind| control.iter().filter(move |event| event.kind() == kind);
-        let spans = reader.spans(&run).ok()?;
-        let is_stored = |id| spans.iter().any(|&(first, last)| (first..=last).contains(&id));
-        let closed = of_kind(Kind::Close).any(|close| close.operator() == OperatorId::JOB);
-        (closed && of_kind(Kind::Close).all(|close| is_stored(close.event_id()))).then_some(())
+        let (control, spans) = (reader.control(&run).ok()?, reader.spans(&run).ok()?);
+        let is_stored = |event: &&Event| spans.iter().any(|&(first, last)| (first..=last).contains(&event.event_id()));
+        let mut closes = control.iter().filter(|event| event.kind() == Kind::Close).filter(is_stored);
+        let of_job = |event: &Event| event.operator() == OperatorId::JOB;
+        let ended = if control.iter().any(|event| of_job(event) && event.kind() == Kind::Open) {
+            closes.any(of_job)
+        } else {
+            closes.count() >= graph_in(&control)?.operators.iter().map(|it| it.parallelism as usize).sum()
+        };
+        ended.then_some(())
     });
+}
+
+fn graph_in(control: &[Event]) -> Option<Graph> {
+    let graphs = control.iter().filter(|event| event.kind() == Kind::Graph);
+    graphs.map(|event| serde_json::from_str(&event.text).expect("a valid graph")).find(|graph: &Graph| graph.planned)
 }
 
 fn launch(java: Command) -> Launcher {
