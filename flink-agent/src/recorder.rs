@@ -39,6 +39,7 @@ impl Tracing {
             .with("on-pressure", if self.pressure == Pressure::Block { "block" } else { "shed" })
             .with_each("trace", self.rules.iter().map(|rule| &rule.text))
             .with_each("operators", self.rules.iter().take(1).flat_map(|rule| &rule.operators))
+            .with_each("tls-ca", self.collector.tls_ca.iter().map(|file| file.display()))
             .with_each("mask", &self.masks)
             .with_each("mask-key-file", self.masks.first().map(|_| self.mask_key_file.display()))
     }

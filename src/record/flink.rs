@@ -6,6 +6,7 @@ use std::sync::atomic::Ordering;
 use anyhow::{anyhow, ensure};
 use dyetrace_flink::{Cache, Distribution, Error, Jvm, Launcher, Recorder, Request, Tracing};
 use dyetrace_runtime::check_rules;
+use dyetrace_trace::Address;
 
 use super::{Job, Recording};
 use crate::exit::Exit;
@@ -30,7 +31,7 @@ pub fn run(job: &Job, jvm: &Jvm, recording: &Recording) -> anyhow::Result<()> {
         mask_key_file: job.mask_key_file.clone(),
         pressure: job.pressure,
     };
-    ensure!(tracing.collector.tls_ca.is_none(), "the Flink agent has no TLS: give it an agent on its own machine");
+    ensure!(matches!(tracing.collector.address, Address::Tcp { .. }), "Flink can send only to an agent at HOST:PORT");
     let mut request = Request { text: Some(job.text.clone()), ..Request::new(&job.script) };
     if job.parallelism > 1 {
         request = request.set("parallelism.default", job.parallelism);

@@ -42,7 +42,8 @@ fn seats_on_two_task_managers_traced_through_kafka(version: &str) {
     // The same job, from a client without the agent.
     let run = &format!("{run}-unnamed");
     Flink::untraced(version).run(&request.set("dyetrace.options", options.with("name", run))).unwrap();
-    let question = ["why", "seats_flown", "carrier=AA", "--schema", "examples/flights/seats.sql", "--json", "--run", run];
+    let question =
+        ["why", "seats_flown", "carrier=AA", "--schema", "examples/flights/seats.sql", "--json", "--run", run];
     wait_for("an answer with every flight", || {
         let why = Some(home.run(question)).filter(|why| why.code == 0)?.json();
         let answer = &why["answers"][0];
