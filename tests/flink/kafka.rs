@@ -44,13 +44,13 @@ fn seats_on_two_task_managers_traced_through_kafka(version: &str) {
     Flink::untraced(version).run(&request.set("dyetrace.options", options.with("name", run))).unwrap();
     let question =
         ["why", "seats_flown", "carrier=AA", "--schema", "examples/flights/seats.sql", "--json", "--run", run];
-    wait_for("an answer with every flight", || {
+    let why = wait_for("an answer from 102 flights and their 58 planes", || {
         let why = Some(home.run(question)).filter(|why| why.code == 0)?.json();
-        let answer = &why["answers"][0];
-        let flights = items(&answer["sources"]).iter().filter(|row| row["table"] == "departures");
-        let flights = Vec::from_iter(flights.map(|row| &row["fields"]["carrier"]));
-        (answer["record"]["fields"]["flights"] == 102 && flights.len() == 102).then(|| assert_eq!(flights, ["AA"; 102]))
+        (items(&why["answers"][0]["sources"]).len() >= 160).then_some(why)
     });
+    let flights = items(&why["answers"][0]["sources"]).iter().filter(|row| row["table"] == "departures");
+    assert_eq!(Vec::from_iter(flights.map(|row| &row["fields"]["carrier"])), ["AA"; 102]);
+    assert_eq!(why["answers"][0]["record"]["fields"]["flights"], 102);
 }
 
 fn check_follow_names_a_silent_partition(version: &str) {

@@ -23,8 +23,10 @@ public final class SourceHooks {
 
     public static List<Hook> all() {
         return List.of(
-                Hook.of(FILES, FileAssigned.class).in("connector.file.src.FileSourceSplitState").on("<init>", isConstructor()),
-                Hook.of(FILES, FileEmits.class).in("connector.file.src.impl.FileSourceRecordEmitter").on("emitRecord", 3),
+                Hook.of(FILES, FileAssigned.class).in("connector.file.src.FileSourceSplitState")
+                        .on("<init>", isConstructor()),
+                Hook.of(FILES, FileEmits.class).in("connector.file.src.impl.FileSourceRecordEmitter")
+                        .on("emitRecord", 3),
                 Hook.of(FILES, FileOpens.class).in(SPLIT_READER).on("checkSplitOrStartNext", 0),
                 Hook.of(FILES, FileEnds.class).in(SPLIT_READER).on("finishSplit", 0),
                 Hook.of(FILES, CsvOpens.class).in(CSV_READER).on("<init>", isConstructor().and(takesArguments(3))),
@@ -36,12 +38,14 @@ public final class SourceHooks {
                         .on("emitRecord", 3),
                 nullable(NodeConverted.class, "formats.csv.CsvToRowDataConverters", "createNullableConverter"),
                 nullable(NodeConverted.class, "formats.json.JsonToRowDataConverters", "wrapIntoNullableConverter"),
-                nullable(TokenConverted.class, "formats.json.JsonParserToRowDataConverters", "wrapIntoNullableConverter"));
+                nullable(TokenConverted.class, "formats.json.JsonParserToRowDataConverters",
+                        "wrapIntoNullableConverter"));
     }
 
     /** Converters are made while planning and travel with the job, so their code is hooked and they are not wrapped. */
     private static Hook nullable(Class<?> advice, String converters, String factory) {
-        return Hook.of(NULLS, advice).in(converters).on(factory, nameStartsWith("lambda$" + factory).and(takesArguments(2)));
+        return Hook.of(NULLS, advice).in(converters)
+                .on(factory, nameStartsWith("lambda$" + factory).and(takesArguments(2)));
     }
 
     public static final class FileAssigned {
@@ -66,7 +70,8 @@ public final class SourceHooks {
         private FileOpens() {}
 
         @Advice.OnMethodEnter(suppress = Throwable.class)
-        static void enter(@Advice.FieldValue("currentReader") Object reader, @Advice.FieldValue("splits") Queue<?> splits) {
+        static void enter(
+                @Advice.FieldValue("currentReader") Object reader, @Advice.FieldValue("splits") Queue<?> splits) {
             if (reader == null) {
                 SourceEvents.fileOpening(splits.peek());
             }
@@ -86,7 +91,8 @@ public final class SourceHooks {
         private CsvOpens() {}
 
         @Advice.OnMethodEnter(suppress = Throwable.class)
-        static void enter(@Advice.Argument(value = 0, readOnly = false, typing = Assigner.Typing.DYNAMIC) Object iterator) {
+        static void enter(
+                @Advice.Argument(value = 0, readOnly = false, typing = Assigner.Typing.DYNAMIC) Object iterator) {
             iterator = SourceEvents.csvIterator(iterator);
         }
     }
@@ -95,7 +101,8 @@ public final class SourceHooks {
         private CsvReads() {}
 
         @Advice.OnMethodExit(suppress = Throwable.class, onThrowable = Throwable.class)
-        static void exit(@Advice.FieldValue("iterator") Object iterator, @Advice.Return Object row, @Advice.Thrown Throwable thrown) {
+        static void exit(@Advice.FieldValue("iterator") Object iterator, @Advice.Return Object row,
+                @Advice.Thrown Throwable thrown) {
             SourceEvents.csvRead(iterator, row, thrown);
         }
     }
@@ -104,7 +111,8 @@ public final class SourceHooks {
         private Line() {}
 
         @Advice.OnMethodEnter(suppress = Throwable.class)
-        static Object enter(@Advice.Argument(1) byte[] bytes, @Advice.Argument(2) int start, @Advice.Argument(3) int length) {
+        static Object enter(
+                @Advice.Argument(1) byte[] bytes, @Advice.Argument(2) int start, @Advice.Argument(3) int length) {
             return SourceEvents.lineBegins(bytes, start, length);
         }
 

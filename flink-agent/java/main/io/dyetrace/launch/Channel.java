@@ -21,8 +21,8 @@ import java.util.concurrent.CompletableFuture;
  * The lines that pass between the launcher and whoever started it.
  *
  * <p>In: a {@link Request} as JSON; {@code go [OPTIONS]} or {@code skip} in answer to a planned job; {@code stop}.
- * Out: {@code out } and a line that the job printed, or {@code event } and JSON. The JVM's own warnings share standard output,
- * hence the prefixes.
+ * Out: {@code out } and a line that the job printed, or {@code event } and JSON. The JVM's own warnings share standard
+ * output, hence the prefixes.
  */
 final class Channel {
     private static final String END = "";
@@ -59,8 +59,8 @@ final class Channel {
     }
 
     /**
-     * Announces a job, whose graph is null without the agent. Returns null if it may not start; else the agent's options
-     * for it, which are empty where they stay as they are.
+     * Announces a job, whose graph is null without the agent. Returns null if it may not start; else the agent's
+     * options for it, which are empty where they stay as they are.
      */
     String planned(String jobId, JsonObject graph) throws InterruptedException {
         JsonObject event = event("planned");

@@ -22,7 +22,8 @@ final class LocalCluster implements AutoCloseable {
     /** A cluster for a job that Flink would have given {@code wanted}. */
     MiniCluster serve(MiniClusterConfiguration wanted) {
         Configuration job = wanted.getConfiguration();
-        int slots = Math.max(MIN_SLOTS, Integer.parseInt(job.toMap().getOrDefault("taskmanager.numberOfTaskSlots", "1")));
+        int slots =
+                Math.max(MIN_SLOTS, Integer.parseInt(job.toMap().getOrDefault("taskmanager.numberOfTaskSlots", "1")));
         Map<String, String> needed = new TreeMap<>();
         job.toMap().forEach((key, value) -> {
             if (CLUSTER_OPTION.matcher(key).matches()) {

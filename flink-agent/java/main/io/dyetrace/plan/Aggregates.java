@@ -18,7 +18,8 @@ final class Aggregates {
     private Aggregates() {}
 
     static PlannedOperator group(PlanNode node, String phase) {
-        JsonObject spec = kind("group_aggregate", "calls", calls(node), "phase", phase, "mini_batch", node.isMiniBatch());
+        JsonObject spec =
+                kind("group_aggregate", "calls", calls(node), "phase", phase, "mini_batch", node.isMiniBatch());
         return grouped(node, spec, phase.equals("local") ? 0 : node.ttlMs(0));
     }
 
@@ -53,9 +54,11 @@ final class Aggregates {
                 "time_column", eventTime ? orderColumn : null,
                 "range", range,
                 "preceding", preceding);
-        boolean ordersByTime = eventTime || (LogicalTypeChecks.canBeTimeAttributeType(order) && LogicalTypeChecks.isProctimeAttribute(order));
+        boolean ordersByTime = eventTime
+                || (LogicalTypeChecks.canBeTimeAttributeType(order) && LogicalTypeChecks.isProctimeAttribute(order));
         long ttlMs = range && preceding != null ? 0 : node.ttlMs(0);
-        return new PlannedOperator(ordersByTime ? spec : kind("unknown")).keyedBy(over.field("partition").field("fields").ints(), ttlMs);
+        return new PlannedOperator(ordersByTime ? spec : kind("unknown"))
+                .keyedBy(over.field("partition").field("fields").ints(), ttlMs);
     }
 
     static boolean isEventTime(LogicalType type) {
@@ -64,7 +67,8 @@ final class Aggregates {
 
     private static JsonObject windowSpec(PlanNode node, String phase, JsonObject window) {
         JsonArray properties = phase.equals("local") ? null : Windows.properties(node.field("namedWindowProperties"));
-        return kind("window_aggregate", "calls", calls(node), "phase", phase, "window", window, "properties", properties);
+        return kind(
+                "window_aggregate", "calls", calls(node), "phase", phase, "window", window, "properties", properties);
     }
 
     private static PlannedOperator grouped(PlanNode node, JsonObject spec, long ttlMs) {

@@ -31,13 +31,14 @@ final class Changelogs {
             return;
         }
         Mirror mode = relation.callStatic(PLAN + "utils.ChangelogPlanUtils", "getChangelogMode", relation);
-        Mirror query = relation.callStatic(
-                PLAN + "metadata.FlinkRelMetadataQuery", "reuseOrCreate", relation.call("getCluster").call("getMetadataQuery"));
+        Mirror current = relation.call("getCluster").call("getMetadataQuery");
+        Mirror query = relation.callStatic(PLAN + "metadata.FlinkRelMetadataQuery", "reuseOrCreate", current);
         int[] shortestKey = query.call("getUpsertKeys", relation).items().stream()
                 .map(Mirror::ints)
                 .min(Comparator.comparingInt(key -> key.length))
                 .orElse(null);
-        OF_NODE.put(execNode, new Changelogs(mode.call("isEmpty").isTrue() ? null : name(mode.call("get")), shortestKey));
+        OF_NODE.put(
+                execNode, new Changelogs(mode.call("isEmpty").isTrue() ? null : name(mode.call("get")), shortestKey));
     }
 
     /** Gives {@code operator} the changes that {@code execNode} emits. */
@@ -76,12 +77,15 @@ final class Changelogs {
         Changelogs input = of(edges.get(0).call("getSource"));
         if (node.is("CommonExecCalc") && input.upsertKey != null) {
             List<Integer> kept = new ArrayList<>();
-            node.field("projection").items().forEach(it -> kept.add(it.is("RexInputRef") ? it.call("getIndex").asInt() : -1));
+            node.field("projection").items()
+                    .forEach(it -> kept.add(it.is("RexInputRef") ? it.call("getIndex").asInt() : -1));
             int[] key = Arrays.stream(input.upsertKey).map(kept::indexOf).toArray();
             return new Changelogs(input.changelog, Arrays.stream(key).allMatch(column -> column >= 0) ? key : null);
         }
-        boolean sameRows = node.call("getOutputType").as(Object.class).equals(edges.get(0).call("getOutputType").as(Object.class));
-        return new Changelogs(node.is("StreamExecDropUpdateBefore") ? "upsert" : input.changelog, sameRows ? input.upsertKey : null);
+        boolean sameRows =
+                node.call("getOutputType").as(Object.class).equals(edges.get(0).call("getOutputType").as(Object.class));
+        String changelog = node.is("StreamExecDropUpdateBefore") ? "upsert" : input.changelog;
+        return new Changelogs(changelog, sameRows ? input.upsertKey : null);
     }
 
     static String name(Mirror changelogMode) {

@@ -56,7 +56,8 @@ final class Expressions {
         }
         JsonObject[] args = operands.stream().map(this::of).toArray(JsonObject[]::new);
         // The planner casts to tell a time attribute from the plain timestamp that it also is.
-        boolean casts = function.equals("REINTERPRET") || (function.equals("CAST") && Json.kindOf(type).startsWith("timestamp"));
+        boolean casts = function.equals("REINTERPRET")
+                || (function.equals("CAST") && Json.kindOf(type).startsWith("timestamp"));
         return casts && args[0].get("type").equals(type) ? args[0] : call(function, type, args);
     }
 
@@ -82,7 +83,8 @@ final class Expressions {
             }
         }
         // Without a term, comparing the value with itself keeps NULL unknown.
-        JsonObject found = terms.isEmpty() ? test(excludes ? "=" : "<>", value, value) : connect(excludes ? "AND" : "OR", terms);
+        JsonObject found =
+                terms.isEmpty() ? test(excludes ? "=" : "<>", value, value) : connect(excludes ? "AND" : "OR", terms);
         switch (sarg.field("nullAs").toString()) {
             case "TRUE":
                 return test("OR", test("IS NULL", value), found);
@@ -98,7 +100,8 @@ final class Expressions {
         if (range.call("has" + side + "Bound").isTrue()) {
             String prefix = side.toLowerCase(Locale.ROOT);
             boolean closed = range.call(prefix + "BoundType").toString().equals("CLOSED");
-            bounds.add(test(closed ? comparison + "=" : comparison, value, literal(range.call(prefix + "Endpoint"), type)));
+            JsonObject bound = literal(range.call(prefix + "Endpoint"), type);
+            bounds.add(test(closed ? comparison + "=" : comparison, value, bound));
         }
     }
 

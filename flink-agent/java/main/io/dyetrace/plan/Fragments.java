@@ -17,7 +17,9 @@ import org.apache.flink.streaming.api.operators.StreamOperator;
 /** What a task can tell of its own operator, where the job was planned without the agent or is no SQL. */
 public final class Fragments {
     private static final Pattern SQL_NAME = Pattern.compile("(\\w+)(\\[\\d+]|\\(.*|\\[.*)", Pattern.DOTALL);
-    private static final Pattern TABLE_NAME = Pattern.compile("(?:(?:Source|Sink): )?(.*?)(?:\\[\\d+])?(?:: Writer)?", Pattern.DOTALL);
+    private static final Pattern TABLE_NAME = Pattern.compile(
+            "(?s)(?:(?:Source|Sink): )?(?:\\w+Source-(?=.*\\.))?(?:default_catalog\\.(?:default_database\\.)?)?"
+                    + "(.*?)(?:\\[\\d+])?(?:: Writer)?");
     private static final Map<String, String> SCALARS = Map.of(
             "BooleanSerializer", "boolean", "ByteSerializer", "tinyint", "ShortSerializer", "smallint",
             "IntSerializer", "int", "LongSerializer", "bigint", "FloatSerializer", "float",
@@ -26,8 +28,8 @@ public final class Fragments {
     private Fragments() {}
 
     /** The operator as the graph has it. {@code from} holds the ids of the operators that feed each input. */
-    public static JsonObject operator(
-            StreamConfig config, StreamOperator<?> operator, List<List<Integer>> from, int parallelism, ClassLoader user) {
+    public static JsonObject operator(StreamConfig config, StreamOperator<?> operator, List<List<Integer>> from,
+            int parallelism, ClassLoader user) {
         int id = GraphBuilder.operatorId(config.getVertexID());
         String flinkName = String.valueOf(config.getOperatorName());
         TypeSerializer<?> output = config.getTypeSerializerOut(user);
@@ -39,7 +41,8 @@ public final class Fragments {
         JsonArray inputs = new JsonArray();
         for (List<Integer> feeders : from) {
             Object selector = config.getStatePartitioner(inputs.size(), user);
-            int[] key = selector == null ? null : KeyProbe.columns(selector, config.getTypeSerializerIn(inputs.size(), user));
+            int[] key = selector == null
+                    ? null : KeyProbe.columns(selector, config.getTypeSerializerIn(inputs.size(), user));
             inputs.add(Json.object("from", feeders, "key", key));
         }
         return Json.object(
@@ -112,7 +115,8 @@ public final class Fragments {
     static JsonArray columns(TypeSerializer<?> serializer) {
         JsonArray columns = new JsonArray();
         if (Fields.isA(serializer, "RowDataSerializer")) {
-            Types.ofSerializer(serializer).forEach(type -> columns.add(Json.object("name", "f" + columns.size(), "type", type)));
+            Types.ofSerializer(serializer)
+                    .forEach(type -> columns.add(Json.object("name", "f" + columns.size(), "type", type)));
         } else if (serializer instanceof TupleSerializer) {
             for (TypeSerializer<?> field : ((TupleSerializer<?>) serializer).getFieldSerializers()) {
                 columns.add(Json.object("name", "f" + columns.size(), "type", scalar(field)));

@@ -60,7 +60,8 @@ final class GraphBuilder {
                 .filter(node -> !transformations.containsKey(node.getId()) && !planned.containsKey(node.getId()))
                 .filter(node -> node.getInEdges().stream().anyMatch(edge -> feeders.contains(edge.getSourceId())))
                 .filter(node -> node.getInEdges().stream().allMatch(edge -> feeders.contains(edge.getSourceId())))
-                .filter(node -> node.getInEdges().stream().map(StreamEdge::getSourceId).distinct().count() == feeders.size())
+                .filter(node ->
+                        node.getInEdges().stream().map(StreamEdge::getSourceId).distinct().count() == feeders.size())
                 .min(Comparator.comparingInt(StreamNode::getId))
                 .ifPresent(writer -> planned.put(writer.getId(), operator));
     }
@@ -106,11 +107,13 @@ final class GraphBuilder {
     }
 
     private JsonObject describe(StreamNode node, List<List<Integer>> sides) {
-        PlannedOperator operator = planned.containsKey(node.getId()) ? planned.get(node.getId()) : ofDataStream(node, sides);
+        PlannedOperator operator =
+                planned.containsKey(node.getId()) ? planned.get(node.getId()) : ofDataStream(node, sides);
         settings.putAll(operator.settings);
         JsonArray inputs = new JsonArray();
         for (List<Integer> from : sides) {
-            JsonObject input = inputs.size() < operator.inputs.size() ? operator.inputs.get(inputs.size()) : new JsonObject();
+            JsonObject input =
+                    inputs.size() < operator.inputs.size() ? operator.inputs.get(inputs.size()) : new JsonObject();
             inputs.add(Json.with(input, "from", from.stream().mapToInt(GraphBuilder::operatorId).toArray()));
         }
         int id = operatorId(node.getId());
@@ -137,7 +140,8 @@ final class GraphBuilder {
         operator.name = source || sink ? name : null;
         operator.description = node.getOperatorName();
         Transformation<?> producer = transformations.get(sink ? sides.get(0).get(0) : node.getId());
-        operator.columns = producer == null ? Fragments.columns(node.getTypeSerializerOut()) : Translations.columnsOf(producer);
+        operator.columns =
+                producer == null ? Fragments.columns(node.getTypeSerializerOut()) : Translations.columnsOf(producer);
         operator.changelog = "append";
         return operator;
     }

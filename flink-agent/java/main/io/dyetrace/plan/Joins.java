@@ -41,7 +41,10 @@ final class Joins {
     }
 
     static PlannedOperator window(PlanNode node) {
-        int[] ends = {node.field("leftWindowing").field("windowEnd").asInt(), node.field("rightWindowing").field("windowEnd").asInt()};
+        int[] ends = {
+            node.field("leftWindowing").field("windowEnd").asInt(),
+            node.field("rightWindowing").field("windowEnd").asInt(),
+        };
         return join(node.field("joinSpec"), kind("window", "end_columns", ends), 0, 0);
     }
 
@@ -61,7 +64,8 @@ final class Joins {
     private static int[] stateKey(Mirror upsertKeys, int[] joinKey) {
         List<Mirror> keys = upsertKeys.items();
         Comparator<int[]> withinJoinKeyFirst = Comparator.comparing(
-                key -> !Arrays.stream(key).allMatch(column -> Arrays.stream(joinKey).anyMatch(other -> other == column)));
+                key -> !Arrays.stream(key)
+                        .allMatch(column -> Arrays.stream(joinKey).anyMatch(other -> other == column)));
         return keys.stream().map(Mirror::ints).min(withinJoinKeyFirst.thenComparingInt(key -> key.length)).orElse(null);
     }
 }

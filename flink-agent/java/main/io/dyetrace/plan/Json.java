@@ -26,7 +26,8 @@ final class Json {
         for (int i = 0; i < entries.length; i += 2) {
             Object value = entries[i + 1];
             if (value != null) {
-                object.add((String) entries[i], value instanceof JsonElement ? (JsonElement) value : GSON.toJsonTree(value));
+                JsonElement element = value instanceof JsonElement ? (JsonElement) value : GSON.toJsonTree(value);
+                object.add((String) entries[i], element);
             }
         }
         return object;

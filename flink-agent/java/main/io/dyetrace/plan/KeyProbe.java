@@ -30,7 +30,8 @@ final class KeyProbe {
                 columns.add((Integer) args[0]);
                 return true;
             };
-            Object row = Proxy.newProxyInstance(RowData.class.getClassLoader(), new Class<?>[] {RowData.class}, allNull);
+            Object row =
+                    Proxy.newProxyInstance(RowData.class.getClassLoader(), new Class<?>[] {RowData.class}, allNull);
             try {
                 ((KeySelector<Object, ?>) selector).getKey(row);
             } catch (Exception e) {

@@ -26,7 +26,8 @@ public final class PlanHooks {
 
     public static void install(Instrumentation instrumentation) {
         instrumentation.addTransformer(new Weaver(List.of(
-                Hook.of(NAMES, Converted.class).inIsolated(EXEC + "ExecNodeGraphGenerator").on("generate", named("generate").and(isPrivate())),
+                Hook.of(NAMES, Converted.class).inIsolated(EXEC + "ExecNodeGraphGenerator")
+                        .on("generate", named("generate").and(isPrivate())),
                 Hook.of(NAMES, Translated.class).inIsolated(EXEC + "ExecNodeBase").on("translateToPlan", 1),
                 Hook.of(NAMES, Generated.class).in("streaming.api.graph.StreamGraphGenerator").on("generate", 0))));
     }

@@ -15,7 +15,8 @@ final class Specs {
             case "TableSourceScan":
                 return Tables.source(node);
             case "Values":
-                return new PlannedOperator(kind("values", "rows", Json.array(node.field("tuples").items(), expressions::list)));
+                return new PlannedOperator(
+                        kind("values", "rows", Json.array(node.field("tuples").items(), expressions::list)));
             case "WatermarkAssigner":
                 return Watermarks.assigner(node);
             case "Calc":
@@ -25,14 +26,16 @@ final class Specs {
             case "Correlate":
                 return new PlannedOperator(correlate(node));
             case "Expand":
-                return new PlannedOperator(kind("expand", "projections", Json.array(node.field("projects").items(), expressions::list)));
+                return new PlannedOperator(
+                        kind("expand", "projections", Json.array(node.field("projects").items(), expressions::list)));
             case "WindowTableFunction":
                 return windowAssign(node);
             case "MiniBatchAssigner":
             case "DropUpdateBefore":
                 return new PlannedOperator(kind("stateless"));
             case "LookupJoin":
-                boolean immediate = node.field("asyncLookupOptions").isNull() && !node.field("upsertMaterialize").isTrue();
+                boolean immediate =
+                        node.field("asyncLookupOptions").isNull() && !node.field("upsertMaterialize").isTrue();
                 return new PlannedOperator(kind(immediate ? "stateless" : "unknown"));
             case "GroupAggregate":
                 return Aggregates.group(node, "whole");
@@ -100,6 +103,7 @@ final class Specs {
         Mirror strategy = node.field("windowingStrategy");
         PlannedOperator operator = new PlannedOperator(kind("window_assign", "window", Windows.ofStrategy(strategy)));
         Mirror window = strategy.field("window");
-        return window.is("SessionWindowSpec") ? operator.keyedBy(window.field("partitionKeyIndices").ints(), 0) : operator;
+        return window.is("SessionWindowSpec")
+                ? operator.keyedBy(window.field("partitionKeyIndices").ints(), 0) : operator;
     }
 }

@@ -72,7 +72,8 @@ final class Tables {
     private boolean isReadWhole() {
         Map<String, String> options = options();
         // A partition's columns are in its folder's name, not in its files.
-        boolean partitioned = table.getTable() instanceof CatalogTable && table.<CatalogTable>getTable().isPartitioned();
+        boolean partitioned =
+                table.getTable() instanceof CatalogTable && table.<CatalogTable>getTable().isPartitioned();
         return WHOLE_ROW_CONNECTORS.contains(options.get("connector"))
                 && WHOLE_ROW_FORMATS.contains(options.getOrDefault("format", options.get("value.format")))
                 && !"EXCEPT_KEY".equalsIgnoreCase(options.get("value.fields-include"))
@@ -106,7 +107,8 @@ final class Tables {
         RowType input = node.inputType();
         JsonArray columns = new JsonArray();
         for (int i = 0; i < input.getFieldCount(); i++) {
-            columns.add(Types.column(i < names.size() ? names.get(i) : input.getFieldNames().get(i), input.getTypeAt(i)));
+            columns.add(
+                    Types.column(i < names.size() ? names.get(i) : input.getFieldNames().get(i), input.getTypeAt(i)));
         }
         PlannedOperator sink = named(kind("sink", "table", describe(names, metadata)));
         sink.columns = columns;
@@ -122,7 +124,8 @@ final class Tables {
     }
 
     private JsonObject describe(List<String> columns, List<String> metadata) {
-        return Json.object("name", name(), "options", Secrets.hide(options()), "primary_key", primaryKey(table, columns), "metadata", metadata);
+        return Json.object("name", name(), "options", Secrets.hide(options()), "primary_key",
+                primaryKey(table, columns), "metadata", metadata);
     }
 
     private String name() {

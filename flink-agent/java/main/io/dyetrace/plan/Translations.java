@@ -63,12 +63,14 @@ final class Translations {
         for (Transformation<?> transformation : own) {
             PlannedOperator operator = transformation == main ? specOf(node) : new PlannedOperator(kind("stateless"));
             if (operator.columns == null) {
-                operator.columns = transformation == main ? Types.columns(node.outputType()) : columnsOf(transformation);
+                operator.columns =
+                        transformation == main ? Types.columns(node.outputType()) : columnsOf(transformation);
             }
             Changelogs.apply(node.exec, operator);
             if (operator.spec.has("emits") && operator.upsertKey != null) {
                 JsonArray emits = operator.spec.getAsJsonArray("emits");
-                operator.upsertKey = Arrays.stream(operator.upsertKey).map(column -> emits.get(column).getAsInt()).toArray();
+                operator.upsertKey =
+                        Arrays.stream(operator.upsertKey).map(column -> emits.get(column).getAsInt()).toArray();
             }
             note(node, transformation, operator, transformation == main);
         }
@@ -114,11 +116,12 @@ final class Translations {
         }
     }
 
-    private synchronized void note(PlanNode node, Transformation<?> transformation, PlannedOperator operator, boolean main) {
+    private synchronized void note(
+            PlanNode node, Transformation<?> transformation, PlannedOperator operator, boolean main) {
         operator.description = main ? node.exec.call("getDescription").toString() : transformation.getName();
+        // A hint's options can hold a password.
+        operator.description = operator.description.replaceAll("(?s), hints=.*", ")");
         if (operator.name != null) {
-            // A table's description would show the options of its hints.
-            operator.description = operator.description.replaceAll("(?s), hints=.*", ")");
             Map<String, String> options = new HashMap<>(node.config.getConfiguration().toMap());
             options.keySet().removeIf(key -> !JOB_OPTION.matcher(key).matches());
             operator.settings = Secrets.hide(options);
@@ -144,11 +147,13 @@ final class Translations {
 
     /** All but the last of such a node's transformations are the user's own. */
     private static boolean readsDataStream(PlanNode node) {
-        return node.kind().equals("DataStreamScan") || PlanNode.operatorClass(node.result).equals("InputConversionOperator");
+        return node.kind().equals("DataStreamScan")
+                || PlanNode.operatorClass(node.result).equals("InputConversionOperator");
     }
 
     private static boolean isConversion(Transformation<?> transformation) {
-        return transformation.getName().contains("Conversion") || PlanNode.operatorClass(transformation).contains("Conversion");
+        return transformation.getName().contains("Conversion")
+                || PlanNode.operatorClass(transformation).contains("Conversion");
     }
 
     /** Adds {@code last} and all that is upstream of it, short of {@code boundary}. */
@@ -163,6 +168,7 @@ final class Translations {
         if (!info.isNull() && info.is("InternalTypeInfo") && info.call("toLogicalType").is("RowType")) {
             return Types.columns(info.call("toLogicalType").as(RowType.class));
         }
-        return Fragments.columns(info.isNull() ? null : transformation.getOutputType().createSerializer(new SerializerConfigImpl()));
+        return Fragments.columns(info.isNull()
+                ? null : transformation.getOutputType().createSerializer(new SerializerConfigImpl()));
     }
 }

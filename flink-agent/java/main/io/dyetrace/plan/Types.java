@@ -44,7 +44,8 @@ public final class Types {
             return kind("string");
         }
         try {
-            Mirror logical = type.callStatic("org.apache.flink.table.planner.calcite.FlinkTypeFactory", "toLogicalType", type);
+            Mirror logical =
+                    type.callStatic("org.apache.flink.table.planner.calcite.FlinkTypeFactory", "toLogicalType", type);
             return of(logical.as(LogicalType.class));
         } catch (IllegalStateException noFlinkType) {
             return kind("opaque", "name", type.toString());
@@ -67,7 +68,8 @@ public final class Types {
                 List<RowType.RowField> fields = new ArrayList<>();
                 for (JsonElement field : type.getAsJsonArray("fields")) {
                     JsonObject column = field.getAsJsonObject();
-                    fields.add(new RowType.RowField(column.get("name").getAsString(), parse(column.getAsJsonObject("type"))));
+                    LogicalType fieldType = parse(column.getAsJsonObject("type"));
+                    fields.add(new RowType.RowField(column.get("name").getAsString(), fieldType));
                 }
                 return new RowType(fields);
             case "decimal":
@@ -99,7 +101,8 @@ public final class Types {
             case INTEGER:
                 return kind("int");
             case DECIMAL:
-                return kind("decimal", "precision", LogicalTypeChecks.getPrecision(type), "scale", LogicalTypeChecks.getScale(type));
+                return kind("decimal", "precision", LogicalTypeChecks.getPrecision(type), "scale",
+                        LogicalTypeChecks.getScale(type));
             case CHAR:
                 return kind("char", "length", LogicalTypeChecks.getLength(type));
             case VARCHAR:

@@ -28,7 +28,8 @@ final class Watermarks {
             JsonArray args = expression.getAsJsonArray("args");
             JsonObject from = args.get(0).getAsJsonObject();
             JsonObject less = args.get(args.size() - 1).getAsJsonObject();
-            boolean constant = less.has("text") && Json.kindOf(less.getAsJsonObject("type")).equals("interval_day_time");
+            boolean constant =
+                    less.has("text") && Json.kindOf(less.getAsJsonObject("type")).equals("interval_day_time");
             if (constant && (time == null || time.equals(from))) {
                 time = from;
                 delayMs = less.get("text").getAsLong();

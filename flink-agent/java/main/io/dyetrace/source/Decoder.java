@@ -23,7 +23,8 @@ interface Decoder {
 
     /** For the records of a CSV file, which arrive already cut into fields. */
     static Decoder ofCsvRecords(RowType columns) {
-        Converter<JsonNode, Object, Void> converter = new CsvToRowDataConverters(true).createRowConverter(columns, true);
+        Converter<JsonNode, Object, Void> converter =
+                new CsvToRowDataConverters(true).createRowConverter(columns, true);
         return raw -> List.of((RowData) converter.convert((JsonNode) raw, null));
     }
 
@@ -41,9 +42,11 @@ interface Decoder {
         // The streaming parser loses its place after a value of the wrong shape.
         options.put("decode.json-parser.enabled", "false");
 
-        DeserializationSchema<RowData> schema = FactoryUtil.discoverFactory(userCode, DeserializationFormatFactory.class, format)
+        DeserializationSchema<RowData> schema = FactoryUtil
+                .discoverFactory(userCode, DeserializationFormatFactory.class, format)
                 .createDecodingFormat(null, Configuration.fromMap(options))
-                .createRuntimeDecoder(ScanRuntimeProviderContext.INSTANCE, TypeConversions.fromLogicalToDataType(columns));
+                .createRuntimeDecoder(
+                        ScanRuntimeProviderContext.INSTANCE, TypeConversions.fromLogicalToDataType(columns));
         schema.open(null);
         return raw -> {
             List<RowData> rows = new ArrayList<>(2);

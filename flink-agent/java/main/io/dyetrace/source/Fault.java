@@ -57,7 +57,8 @@ final class Fault {
     }
 
     private static String firstLine(Throwable thrown) {
-        String line = (thrown.getMessage() == null ? thrown.toString() : thrown.getMessage()).lines().findFirst().orElse("");
+        String line =
+                (thrown.getMessage() == null ? thrown.toString() : thrown.getMessage()).lines().findFirst().orElse("");
         return line.length() > EXCERPT_LENGTH ? line.substring(0, EXCERPT_LENGTH) + "…" : line;
     }
 

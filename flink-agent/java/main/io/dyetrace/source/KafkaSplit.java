@@ -15,7 +15,8 @@ final class KafkaSplit extends Split {
     private int part;
 
     KafkaSplit(Object record) throws ReflectiveOperationException {
-        super(record.getClass().getMethod("topic").invoke(record) + ":" + record.getClass().getMethod("partition").invoke(record));
+        super(record.getClass().getMethod("topic").invoke(record)
+                + ":" + record.getClass().getMethod("partition").invoke(record));
         offset = getter(record, "offset", long.class);
         value = getter(record, "value", Object.class);
     }
@@ -34,7 +35,8 @@ final class KafkaSplit extends Split {
     void end(SourceRows rows, Throwable thrown) {
         if (part < 0 && (thrown != null || rows.hasFormat())) {
             byte[] message = (byte[]) raw();
-            Fault fault = thrown != null ? Fault.thrown(thrown) : message == null ? null : Fault.skipped(message, 0, message.length);
+            Fault fault = thrown != null ? Fault.thrown(thrown)
+                    : message == null ? null : Fault.skipped(message, 0, message.length);
             if (fault != null) {
                 report(fault, rows);
             }

@@ -51,9 +51,11 @@ public final class SourceRows {
         this.errors = errors;
         masked = !mask.isEmpty();
         if (operator.has("columns")) {
-            operator.getAsJsonArray("columns").forEach(column -> columns.add(column.getAsJsonObject().get("name").getAsString()));
+            operator.getAsJsonArray("columns")
+                    .forEach(column -> columns.add(column.getAsJsonObject().get("name").getAsString()));
         }
-        whole = emitted instanceof SqlEncoder && !columns.isEmpty() ? new WholeRow(operator, columns, emitted, mask, userCode) : null;
+        whole = emitted instanceof SqlEncoder && !columns.isEmpty()
+                ? new WholeRow(operator, columns, emitted, mask, userCode) : null;
         SourceEvents.OF_TASK.set(this);
     }
 
@@ -67,7 +69,9 @@ public final class SourceRows {
         }
     }
 
-    /** The file, or {@code topic:partition}, of the row in hand; empty if unknown. The same object for a whole split. */
+    /**
+     * The file, or {@code topic:partition}, of the row in hand; empty if unknown. The same object for a whole split.
+     */
     public String split() {
         return split == null ? "" : split.name;
     }
@@ -93,12 +97,16 @@ public final class SourceRows {
                 continue;
             }
             try {
-                dyes.add(whole != null ? whole.matcher(column, rule.value) : (row, from) ->
-                        rule.value.equals(String.valueOf(row instanceof Tuple ? ((Tuple) row).<Object>getField(column) : row)));
+                dyes.add(whole != null ? whole.matcher(column, rule.value) : byText(column, rule.value));
             } catch (RuntimeException e) {
                 Faults.note(refusal + "the value is not of the column's type");
             }
         }
+    }
+
+    private static BiPredicate<Object, Split> byText(int column, String text) {
+        return (row, from) ->
+                text.equals(String.valueOf(row instanceof Tuple ? ((Tuple) row).<Object>getField(column) : row));
     }
 
     private int columnNamed(String name) {

@@ -110,7 +110,8 @@ final class WholeRow {
         String spelled = wanted.toString();
         byte[] bytes = spelled.getBytes(StandardCharsets.UTF_8);
         String name = names.get(column);
-        return (row, split) -> split != null && mayHold(split.raw(), name, spelled, bytes) && wanted.equals(value(column, row, split));
+        return (row, split) -> split != null && mayHold(split.raw(), name, spelled, bytes)
+                && wanted.equals(value(column, row, split));
     }
 
     private static boolean mayHold(Object raw, String column, String text, byte[] bytes) {
@@ -121,14 +122,18 @@ final class WholeRow {
         for (int at = 0; at < message.length; at++) {
             boolean escaped = message[at] == '\\' || (message[at] == '"' && text.indexOf('"') >= 0);
             if (escaped || bytes.length == 0 || (message[at] == bytes[0]
-                    && Arrays.equals(message, at, Math.min(at + bytes.length, message.length), bytes, 0, bytes.length))) {
+                    && Arrays.equals(
+                            message, at, Math.min(at + bytes.length, message.length), bytes, 0, bytes.length))) {
                 return true;
             }
         }
         return false;
     }
 
-    /** Not every format says which field it nulled; then it is among those that are NULL in {@code row}, if there is one. */
+    /**
+     * Not every format says which field it nulled; then it is among those that are NULL in {@code row}, if there is
+     * one.
+     */
     String explain(Fault nulled, Object row) {
         List<Integer> candidates = new ArrayList<>();
         for (int i = 0; i < physicalColumns; i++) {
@@ -142,7 +147,8 @@ final class WholeRow {
             String type = types.get(column).copy(true).asSummaryString();
             return "column " + names.get(column) + ": " + nulled.text + " is not a value of type " + type;
         }
-        return (nulled.column == null ? "a field" : "field " + nulled.column) + ": " + nulled.text + " is not of its type";
+        return (nulled.column == null ? "a field" : "field " + nulled.column) + ": " + nulled.text
+                + " is not of its type";
     }
 
     private Object value(int column, Object row, Split split) {
@@ -159,7 +165,8 @@ final class WholeRow {
         if (raw != null && split.part() < lastRows.size()) {
             return lastRows.get(split.part());
         }
-        Faults.note("some source rows could not be read again, so the columns that the query does not use show as NULL");
+        Faults.note(
+                "some source rows could not be read again, so the columns that the query does not use show as NULL");
         return null;
     }
 
@@ -173,7 +180,8 @@ final class WholeRow {
                 RowType physical = RowType.of(
                         types.subList(0, physicalColumns).toArray(new LogicalType[0]),
                         names.subList(0, physicalColumns).toArray(new String[0]));
-                decoder = raw instanceof byte[] ? Decoder.ofMessages(physical, options, userCode) : Decoder.ofCsvRecords(physical);
+                decoder = raw instanceof byte[]
+                        ? Decoder.ofMessages(physical, options, userCode) : Decoder.ofCsvRecords(physical);
                 broken = false;
             }
             return decoder.decode(raw);
