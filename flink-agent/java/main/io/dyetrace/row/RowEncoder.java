@@ -38,6 +38,11 @@ public abstract class RowEncoder {
         return out;
     }
 
+    /** Flink 2's JSON format emits null for some broken messages, and swallows what the next operator then throws. */
+    public final boolean isNoRow(Object value) {
+        return value == null && this instanceof SqlEncoder;
+    }
+
     /** The number of a {@code RowKind} in the protocol. */
     public int rowKind(Object value) {
         return 0;

@@ -33,6 +33,10 @@ public final class TracedInput<T> implements ThrowingConsumer<StreamRecord<T>, E
 
     @Override
     public void accept(StreamRecord<T> record) throws Exception {
+        if (operator.inputEncoders[side].isNoRow(record.getValue())) {
+            processor.accept(record);
+            return;
+        }
         TaskTrace task = operator.task;
         OperatorTrace caller = task.active;
         Step outer = operator.step;

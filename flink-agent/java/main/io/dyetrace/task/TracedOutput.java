@@ -74,7 +74,7 @@ public final class TracedOutput<T> implements WatermarkGaugeExposingOutput<Strea
     }
 
     private Label label(OutputTag<?> tag, StreamRecord<?> record) {
-        if (operator == null) {
+        if (operator == null || operator.outputEncoder.isNoRow(record.getValue())) {
             return task.blank;
         }
         try {
