@@ -32,6 +32,7 @@ public final class EventStream {
     private long chunkSinceMs;
     private long shed;
     private long shedSinceMs;
+    private boolean ending;
 
     /** Takes the id that {@link Ids#stream} gives. */
     public EventStream(long base, Outlet outlet) {
@@ -158,9 +159,14 @@ public final class EventStream {
         }
     }
 
+    /** From here on nothing waits for room: Flink cannot cancel a task that is cleaning up, and would end the process. */
+    public void stopWaiting() {
+        ending = true;
+    }
+
     public void flush() {
         chunk.truncate(finishedBytes);
-        if (events > 0 && !outlet.offer(chunk.toArray())) {
+        if (events > 0 && !(ending ? outlet.control(chunk.toArray()) : outlet.offer(chunk.toArray()))) {
             lose(events, chunkSinceMs);
         }
         chunk.clear();

@@ -39,9 +39,7 @@ final class Anomalies {
 
     void late(Step step, boolean partly, long latenessMs) {
         if (latenessMs != UNSET) {
-            for (long row = Math.max(step.label.rows, 1); row > 0; row--) {
-                operator.stats.measure("lateness-ms", latenessMs);
-            }
+            operator.stats.measure("lateness-ms", latenessMs, Math.max(step.label.rows, 1));
         }
         drop(step, partly ? "partly-late" : "late", partly ? "drop.partly-late" : "drop.late", latenessMs);
         step.dropped = !partly;

@@ -76,7 +76,7 @@ final class Job {
         }
     }
 
-    /** The last task to leave waits for the collector, so that a finished job's trace is whole. */
+    /** The last task to leave waits for the collector, so that the trace is whole; but shedding never delays a restart. */
     void leave(boolean finished) {
         int departure;
         synchronized (KNOWN) {
@@ -85,14 +85,10 @@ final class Job {
             }
             departure = ++departures;
         }
-        if (finished) {
-            drain();
+        if (finished || options.blocks()) {
+            sender.drain(options.blocks() ? BLOCKING_PATIENCE_MS : SHEDDING_PATIENCE_MS);
         }
         Daemons.CLOCK.schedule(() -> forget(departure), sender.isDrained() ? 0 : LINGER_SECONDS, TimeUnit.SECONDS);
-    }
-
-    private void drain() {
-        sender.drain(options.blocks() ? BLOCKING_PATIENCE_MS : SHEDDING_PATIENCE_MS);
     }
 
     private void forget(int departure) {

@@ -29,8 +29,12 @@ final class Stats {
     }
 
     void measure(String histogram, long value) {
+        measure(histogram, value, 1);
+    }
+
+    void measure(String histogram, long value, long times) {
         histograms.computeIfAbsent(histogram, name -> new org.HdrHistogram.Histogram(SIGNIFICANT_DIGITS))
-                .recordValue(Math.max(0, Math.min(value, Long.MAX_VALUE >> 2)));
+                .recordValueWithCount(Math.max(0, Math.min(value, Long.MAX_VALUE >> 2)), times);
     }
 
     Map<String, Long> counters() {

@@ -249,12 +249,13 @@ public final class TaskTrace {
         closed = true;
         ticks.cancel(false);
         try {
+            operators.forEach(operator -> operator.stream.stopWaiting());
             sendNotes();
             operators.forEach(operator -> operator.reporter.close(cancelled ? null : cause));
         } finally {
             CURRENT.remove();
             Faults.collectInto(null);
-            job.leave(!cancelled);
+            job.leave(cause == null);
         }
     }
 }
