@@ -22,7 +22,8 @@ public final class Agent {
         try {
             options = Options.parse(arguments);
             List<Hook> hooks = new ArrayList<>();
-            List.of(TaskHooks.all(), NetworkHooks.all(), StateHooks.all(), OperatorHooks.all(), SourceHooks.all()).forEach(hooks::addAll);
+            List.of(TaskHooks.all(), NetworkHooks.all(), StateHooks.all(), OperatorHooks.all(), SourceHooks.all())
+                    .forEach(hooks::addAll);
             unchecked = new Weaver(hooks);
             instrumentation.addTransformer(unchecked);
             PlanHooks.install(instrumentation);
@@ -35,7 +36,7 @@ public final class Agent {
         return options;
     }
 
-    /** Notes the classes that this Flink lacks. It waits for the first task, because a client's JVM needs none of them. */
+    /** Notes the classes that this Flink lacks. It waits for a task, because a client needs none of them. */
     public static synchronized void checkFlink() {
         if (unchecked != null) {
             unchecked.checkPresence();

@@ -23,7 +23,8 @@ public final class Daemons {
         thread.setDaemon(true);
         thread.setContextClassLoader(Daemons.class.getClassLoader());
         // Flink's default handler would end the process.
-        thread.setUncaughtExceptionHandler((failed, cause) -> Log.once(name, "its " + name + " thread failed: " + cause));
+        thread.setUncaughtExceptionHandler(
+                (failed, cause) -> Log.once(name, "its " + name + " thread failed: " + cause));
         return thread;
     }
 

@@ -3,7 +3,7 @@ package io.dyetrace.agent;
 import java.util.List;
 import java.util.concurrent.CopyOnWriteArrayList;
 
-/** What the agent could not do. Each fault is one line in the log, and a NOTE in the trace of the tasks that it hits. */
+/** What the agent could not do. Each fault is one line in the log, and a NOTE from the tasks that it hits. */
 public final class Faults {
     private static final int MAX_NOTES = 20;
     private static final List<String> OF_PROCESS = new CopyOnWriteArrayList<>();
@@ -32,7 +32,9 @@ public final class Faults {
     /** Takes what a hook threw, so that the job never sees it. Its message may hold a row's values, and is left out. */
     public static void hookFailed(Throwable cause) {
         StackTraceElement[] stack = cause.getStackTrace();
-        String what = cause instanceof LinkageError ? cause.toString() : cause.getClass().getName();
+        String what = cause instanceof LinkageError
+                ? cause.toString()
+                : cause.getClass().getName();
         note("a hook failed, so events are missing: " + what + (stack.length == 0 ? "" : " at " + stack[0]));
     }
 

@@ -20,7 +20,7 @@ public final class Fields {
         return null;
     }
 
-    /** Whether the object's class, or one that it extends, has this simple name. It need not be one that we can load. */
+    /** Whether the object's class, or one that it extends, has this simple name. It need not be loadable from here. */
     public static boolean isA(Object target, String simpleName) {
         for (Class<?> type = target == null ? null : target.getClass(); type != null; type = type.getSuperclass()) {
             if (type.getName().endsWith("." + simpleName)) {

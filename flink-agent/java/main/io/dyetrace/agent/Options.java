@@ -16,7 +16,15 @@ import java.util.Map;
  */
 public final class Options {
     private static final List<String> KEYS = List.of(
-            "collector", "name", "trace", "operators", "mask", "mask-key-file", "on-pressure", "buffer-kb", "token-file",
+            "collector",
+            "name",
+            "trace",
+            "operators",
+            "mask",
+            "mask-key-file",
+            "on-pressure",
+            "buffer-kb",
+            "token-file",
             "tls-ca");
 
     private final Map<String, List<String>> values;
@@ -98,7 +106,9 @@ public final class Options {
     /** Never an option's value, which the list of processes would show. */
     public String token() throws IOException {
         String file = last("token-file", "");
-        return file.isEmpty() ? System.getenv().getOrDefault("DYETRACE_AGENT_TOKEN", "") : Files.readString(Path.of(file)).trim();
+        return file.isEmpty()
+                ? System.getenv().getOrDefault("DYETRACE_AGENT_TOKEN", "")
+                : Files.readString(Path.of(file)).trim();
     }
 
     /** A PEM file of the certificates to trust; empty for a plain socket. */

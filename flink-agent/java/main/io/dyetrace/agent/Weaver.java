@@ -34,7 +34,8 @@ public final class Weaver implements ClassFileTransformer {
     public Weaver(List<Hook> hooks) {
         this.hooks = hooks;
         for (Hook hook : hooks) {
-            hook.classes.forEach(name -> byPath.computeIfAbsent(name.replace('.', '/'), path -> new ArrayList<>()).add(hook));
+            hook.classes.forEach(name -> byPath.computeIfAbsent(name.replace('.', '/'), path -> new ArrayList<>())
+                    .add(hook));
         }
     }
 
@@ -50,7 +51,8 @@ public final class Weaver implements ClassFileTransformer {
     }
 
     @Override
-    public byte[] transform(ClassLoader loader, String path, Class<?> redefined, ProtectionDomain domain, byte[] bytes) {
+    public byte[] transform(
+            ClassLoader loader, String path, Class<?> redefined, ProtectionDomain domain, byte[] bytes) {
         List<Hook> wanted = byPath.get(path);
         if (wanted == null) {
             return null;
@@ -69,7 +71,8 @@ public final class Weaver implements ClassFileTransformer {
 
     private static byte[] weave(ClassLoader loader, String name, byte[] bytes, List<Hook> wanted) {
         boolean isolated = wanted.get(0).isolated;
-        if (loader == null || !isolated && loader.getResource(Weaver.class.getName().replace('.', '/') + ".class") == null) {
+        if (loader == null
+                || !isolated && loader.getResource(Weaver.class.getName().replace('.', '/') + ".class") == null) {
             throw new IllegalStateException("the loader of " + name + " cannot see the agent");
         }
         ClassFileLocator locator = new ClassFileLocator.Compound(
@@ -78,8 +81,11 @@ public final class Weaver implements ClassFileTransformer {
                 ClassFileLocator.ForClassLoader.ofSystemLoader());
         TypePool pool = TypePool.Default.WithLazyResolution.of(locator);
         TypeDescription type = pool.describe(name).resolve();
-        MethodDescription.InDefinedShape onFailure =
-                pool.describe(Faults.class.getName()).resolve().getDeclaredMethods().filter(named("hookFailed")).getOnly();
+        MethodDescription.InDefinedShape onFailure = pool.describe(Faults.class.getName())
+                .resolve()
+                .getDeclaredMethods()
+                .filter(named("hookFailed"))
+                .getOnly();
         DynamicType.Builder<?> builder = new ByteBuddy()
                 .with(TypeValidation.DISABLED)
                 .with(MethodGraph.Compiler.ForDeclaredMethods.INSTANCE)
@@ -88,12 +94,15 @@ public final class Weaver implements ClassFileTransformer {
             if (type.getDeclaredMethods().filter(hook.method).isEmpty()) {
                 throw new IllegalStateException(name + " has no method " + hook.methodName);
             }
-            hook.wrappers.forEach(wrapper -> requireComplete(pool.describe(wrapper).resolve()));
-            builder = builder.visit(Advice.to(pool.describe(hook.advice.getName()).resolve(), locator)
-                    .withExceptionHandler(isolated
-                            ? Advice.ExceptionHandler.Default.SUPPRESSING
-                            : new Advice.ExceptionHandler.Simple(MethodInvocation.invoke(onFailure)))
-                    .on(hook.method));
+            hook.wrappers.forEach(
+                    wrapper -> requireComplete(pool.describe(wrapper).resolve()));
+            builder =
+                    builder.visit(Advice.to(pool.describe(hook.advice.getName()).resolve(), locator)
+                            .withExceptionHandler(
+                                    isolated
+                                            ? Advice.ExceptionHandler.Default.SUPPRESSING
+                                            : new Advice.ExceptionHandler.Simple(MethodInvocation.invoke(onFailure)))
+                            .on(hook.method));
         }
         return builder.make(pool).getBytes();
     }
@@ -111,7 +120,8 @@ public final class Weaver implements ClassFileTransformer {
 
     private static void collectMethods(TypeDescription type, Set<String> required, Set<String> implemented) {
         for (MethodDescription method : type.getDeclaredMethods()) {
-            (isAbstract().matches(method) ? required : implemented).add(method.getInternalName() + method.getDescriptor());
+            (isAbstract().matches(method) ? required : implemented)
+                    .add(method.getInternalName() + method.getDescriptor());
         }
         type.getInterfaces().asErasures().forEach(parent -> collectMethods(parent, required, implemented));
         if (type.getSuperClass() != null) {

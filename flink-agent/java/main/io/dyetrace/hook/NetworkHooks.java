@@ -32,15 +32,31 @@ public final class NetworkHooks {
 
     public static List<Hook> all() {
         return List.of(
-                Hook.of(LINEAGE, Send.class).inCore(WRITER + "RecordWriter").on("emit", named("emit")
-                        .and(takesArgument(0, named("org.apache.flink.core.io.IOReadableWritable")))
-                        .and(takesArgument(1, int.class))),
-                Hook.of(LINEAGE, Broadcast.class).inCore(WRITER + "BroadcastRecordWriter").on("broadcastEmit", 1),
-                Hook.of(LINEAGE, Receive.class).inCore("streaming.runtime.io.AbstractStreamTaskNetworkInput").on("processElement", 2),
-                Hook.of(WATERMARKS, Advance.class).inCore(INPUTS).on("emitWatermark", named("emitWatermark")
-                        .and(takesArgument(0, named("org.apache.flink.streaming.api.watermark.Watermark")))),
+                Hook.of(LINEAGE, Send.class)
+                        .inCore(WRITER + "RecordWriter")
+                        .on(
+                                "emit",
+                                named("emit")
+                                        .and(takesArgument(0, named("org.apache.flink.core.io.IOReadableWritable")))
+                                        .and(takesArgument(1, int.class))),
+                Hook.of(LINEAGE, Broadcast.class)
+                        .inCore(WRITER + "BroadcastRecordWriter")
+                        .on("broadcastEmit", 1),
+                Hook.of(LINEAGE, Receive.class)
+                        .inCore("streaming.runtime.io.AbstractStreamTaskNetworkInput")
+                        .on("processElement", 2),
+                Hook.of(WATERMARKS, Advance.class)
+                        .inCore(INPUTS)
+                        .on(
+                                "emitWatermark",
+                                named("emitWatermark")
+                                        .and(takesArgument(
+                                                0, named("org.apache.flink.streaming.api.watermark.Watermark")))),
                 Hook.of(WATERMARKS, Idle.class).in(INPUTS).on("emitWatermarkStatus", 1),
-                Hook.of(SPLITS, SplitOutput.class).inCore(MULTIPLEXER).on("getImmediateOutput", 1).wrappingWith("task.SourceTrace$SplitOutput"),
+                Hook.of(SPLITS, SplitOutput.class)
+                        .inCore(MULTIPLEXER)
+                        .on("getImmediateOutput", 1)
+                        .wrappingWith("task.SourceTrace$SplitOutput"),
                 Hook.of(SPLITS, SplitOutput.class).in(MULTIPLEXER).on("getDeferredOutput", 1),
                 Hook.of(SPLITS, SplitEnd.class).in(MULTIPLEXER).on("unregisterOutput", 1));
     }
@@ -57,7 +73,9 @@ public final class NetworkHooks {
 
     static final class Broadcast {
         @Advice.OnMethodEnter(suppress = Throwable.class)
-        static void enter(@Advice.Argument(0) Object element, @Advice.FieldValue("targetPartition") ResultPartitionWriter partition) {
+        static void enter(
+                @Advice.Argument(0) Object element,
+                @Advice.FieldValue("targetPartition") ResultPartitionWriter partition) {
             Shuffle.sending(element, partition, Shuffle.BROADCAST);
         }
     }

@@ -23,27 +23,41 @@ public final class OperatorHooks {
 
     public static List<Hook> all() {
         return List.of(
-                Hook.of("late rows", MetricAdded.class).inCore("runtime.metrics.groups.AbstractMetricGroup").on("addMetric", 2),
-                Hook.of("the rows that moved watermarks", Assigned.class).in(SQL + "wmassigners.WatermarkAssignerOperator").on("processElement", 1),
+                Hook.of("late rows", MetricAdded.class)
+                        .inCore("runtime.metrics.groups.AbstractMetricGroup")
+                        .on("addMetric", 2),
+                Hook.of("the rows that moved watermarks", Assigned.class)
+                        .in(SQL + "wmassigners.WatermarkAssignerOperator")
+                        .on("processElement", 1),
                 Hook.of("the slices of late rows", Sliced.class)
                         .in(AGGREGATE + "processors.AbstractSliceWindowAggProcessor")
                         .in(AGGREGATE + "processors.AbstractSliceSyncStateWindowAggProcessor")
                         .on("processElement", 2),
-                Hook.of(WINDOWS, Buffered.class).in(AGGREGATE + "buffers.RecordsWindowBuffer").on("addElement", 3),
+                Hook.of(WINDOWS, Buffered.class)
+                        .in(AGGREGATE + "buffers.RecordsWindowBuffer")
+                        .on("addElement", 3),
                 Hook.of(WINDOWS, Combined.class)
-                        .in(AGGREGATE + "combines.AggCombiner", AGGREGATE + "combines.LocalAggCombiner", AGGREGATE + "combines.GlobalAggCombiner")
+                        .in(
+                                AGGREGATE + "combines.AggCombiner",
+                                AGGREGATE + "combines.LocalAggCombiner",
+                                AGGREGATE + "combines.GlobalAggCombiner")
                         .in(SQL + "rank.window.combines.TopNRecordsCombiner")
                         .in(SQL + "deduplicate.window.combines.RowTimeDeduplicateRecordsCombiner")
                         .on("combine", 2),
-                Hook.of(BUNDLES, Grouped.class).in(SQL + "bundle.MapBundleOperator").on("getKey", 1),
+                Hook.of(BUNDLES, Grouped.class)
+                        .in(SQL + "bundle.MapBundleOperator")
+                        .on("getKey", 1),
                 Hook.of(BUNDLES, Bundle.class)
-                        .in(SQL + "bundle.AbstractMapBundleOperator", SQL + "join.stream.MiniBatchStreamingJoinOperator")
+                        .in(
+                                SQL + "bundle.AbstractMapBundleOperator",
+                                SQL + "join.stream.MiniBatchStreamingJoinOperator")
                         .on("finishBundle", 0));
     }
 
     static final class MetricAdded {
         @Advice.OnMethodEnter(suppress = Throwable.class)
-        static void enter(@Advice.This Object group, @Advice.Argument(0) String name, @Advice.Argument(1) Object metric) {
+        static void enter(
+                @Advice.This Object group, @Advice.Argument(0) String name, @Advice.Argument(1) Object metric) {
             Operators.metricAdded(group, name, metric);
         }
     }
@@ -84,7 +98,9 @@ public final class OperatorHooks {
     static final class Buffered {
         @Advice.OnMethodExit(suppress = Throwable.class)
         static void exit(
-                @Advice.FieldValue("combineFunction") Object combiner, @Advice.Argument(0) RowData key, @Advice.Argument(1) long sliceEnd) {
+                @Advice.FieldValue("combineFunction") Object combiner,
+                @Advice.Argument(0) RowData key,
+                @Advice.Argument(1) long sliceEnd) {
             SqlWindows.buffered(combiner, key, sliceEnd);
         }
     }

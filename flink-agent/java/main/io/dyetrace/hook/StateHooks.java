@@ -26,17 +26,33 @@ public final class StateHooks {
 
     public static List<Hook> all() {
         return List.of(
-                Hook.of("keys", KeySet.class).inCore("streaming.api.operators.StreamOperatorStateHandler").on("setCurrentKey", 1),
-                Hook.of("state", StateMade.class).inCore(TTL + "TtlStateFactory").on("createStateAndWrapWithTtlIfEnabled", 4)
-                        .wrappingWith("state.TracedValueState", "state.TracedMapState", "state.TracedListState",
-                                "state.TracedMergingState$Reducing", "state.TracedMergingState$Aggregating"),
+                Hook.of("keys", KeySet.class)
+                        .inCore("streaming.api.operators.StreamOperatorStateHandler")
+                        .on("setCurrentKey", 1),
+                Hook.of("state", StateMade.class)
+                        .inCore(TTL + "TtlStateFactory")
+                        .on("createStateAndWrapWithTtlIfEnabled", 4)
+                        .wrappingWith(
+                                "state.TracedValueState",
+                                "state.TracedMapState",
+                                "state.TracedListState",
+                                "state.TracedMergingState$Reducing",
+                                "state.TracedMergingState$Aggregating"),
                 Hook.of("a note of asynchronous state", AsyncState.class)
-                        .in("runtime.asyncprocessing.AsyncExecutionController").on("buildContext", 2),
-                Hook.of(EXPIRY, Judged.class).inCore(TTL + "AbstractTtlDecorator").on("expired", 1),
-                Hook.of(EXPIRY, Skipped.class).inCore(TTL + "TtlMapState$EntriesIterator").on("getUnexpiredAndUpdateOrCleanup", 1),
+                        .in("runtime.asyncprocessing.AsyncExecutionController")
+                        .on("buildContext", 2),
+                Hook.of(EXPIRY, Judged.class)
+                        .inCore(TTL + "AbstractTtlDecorator")
+                        .on("expired", 1),
+                Hook.of(EXPIRY, Skipped.class)
+                        .inCore(TTL + "TtlMapState$EntriesIterator")
+                        .on("getUnexpiredAndUpdateOrCleanup", 1),
                 Hook.of(EXPIRY, Swept.class).inCore(SWEEP).on("remove", 1),
                 Hook.of(EXPIRY, Swept.class).in(SWEEP).on("update", 2),
-                Hook.of("timers", TimersStarted.class).inCore(TIMERS).on("startTimerService", 3).wrappingWith("task.TracedTimers"),
+                Hook.of("timers", TimersStarted.class)
+                        .inCore(TIMERS)
+                        .on("startTimerService", 3)
+                        .wrappingWith("task.TracedTimers"),
                 Hook.of("timers", EventTimer.class).in(TIMERS).on("registerEventTimeTimer", 2),
                 Hook.of("timers", ProcessingTimer.class).in(TIMERS).on("registerProcessingTimeTimer", 2));
     }
@@ -61,13 +77,15 @@ public final class StateHooks {
     static final class AsyncState {
         @Advice.OnMethodEnter(suppress = Throwable.class)
         static void enter() {
-            Faults.note("an operator uses asynchronous state: its state, and what its outputs come from, are not recorded");
+            Faults.note(
+                    "an operator uses asynchronous state: its state, and what its outputs come from, are not recorded");
         }
     }
 
     static final class Judged {
         @Advice.OnMethodExit(suppress = Throwable.class)
-        static void exit(@Advice.This Object state, @Advice.Argument(0) TtlValue<?> value, @Advice.Return boolean expired) {
+        static void exit(
+                @Advice.This Object state, @Advice.Argument(0) TtlValue<?> value, @Advice.Return boolean expired) {
             if (expired) {
                 StateProbe.judgedExpired(state, value);
             }
@@ -85,7 +103,9 @@ public final class StateHooks {
 
     static final class Swept {
         @Advice.OnMethodEnter(suppress = Throwable.class)
-        static void enter(@Advice.Argument(0) StateEntry<?, ?, ?> entry, @Advice.Argument(value = 1, optional = true) Object left) {
+        static void enter(
+                @Advice.Argument(0) StateEntry<?, ?, ?> entry,
+                @Advice.Argument(value = 1, optional = true) Object left) {
             StateProbe.swept(entry, left);
         }
     }
@@ -101,7 +121,10 @@ public final class StateHooks {
 
     static final class EventTimer {
         @Advice.OnMethodExit(suppress = Throwable.class)
-        static void exit(@Advice.FieldValue("triggerTarget") Object target, @Advice.Argument(0) Object namespace, @Advice.Argument(1) long time) {
+        static void exit(
+                @Advice.FieldValue("triggerTarget") Object target,
+                @Advice.Argument(0) Object namespace,
+                @Advice.Argument(1) long time) {
             if (target instanceof TracedTimers) {
                 ((TracedTimers<?, ?>) target).registered(true, namespace, time);
             }
@@ -110,7 +133,10 @@ public final class StateHooks {
 
     static final class ProcessingTimer {
         @Advice.OnMethodExit(suppress = Throwable.class)
-        static void exit(@Advice.FieldValue("triggerTarget") Object target, @Advice.Argument(0) Object namespace, @Advice.Argument(1) long time) {
+        static void exit(
+                @Advice.FieldValue("triggerTarget") Object target,
+                @Advice.Argument(0) Object namespace,
+                @Advice.Argument(1) long time) {
             if (target instanceof TracedTimers) {
                 ((TracedTimers<?, ?>) target).registered(false, namespace, time);
             }

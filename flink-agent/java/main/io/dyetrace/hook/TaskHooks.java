@@ -26,20 +26,31 @@ public final class TaskHooks {
     public static List<Hook> all() {
         return List.of(
                 Hook.of("every operator", OperatorMade.class)
-                        .inCore("streaming.api.operators.StreamOperatorFactoryUtil").on("createOperator", 5),
+                        .inCore("streaming.api.operators.StreamOperatorFactoryUtil")
+                        .on("createOperator", 5),
                 Hook.of("operators' outputs", OutputMade.class)
-                        .inCore(TASKS + "OperatorChain").on("createOutputCollector", 8).wrappingWith("task.TracedOutput"),
-                Hook.of("operators' inputs", FirstInput.class).inCore(PROCESSORS).on("getRecordProcessor", 1),
+                        .inCore(TASKS + "OperatorChain")
+                        .on("createOutputCollector", 8)
+                        .wrappingWith("task.TracedOutput"),
+                Hook.of("operators' inputs", FirstInput.class)
+                        .inCore(PROCESSORS)
+                        .on("getRecordProcessor", 1),
                 Hook.of("operators' inputs", FirstInput.class).in(PROCESSORS).on("getRecordProcessor1", 1),
                 Hook.of("operators' inputs", SecondInput.class).in(PROCESSORS).on("getRecordProcessor2", 1),
-                Hook.of("checkpoints", Checkpoint.class).inCore(TASKS + "RegularOperatorChain").on("checkpointStreamOperator", 5),
-                Hook.of("the ends of tasks", CleanUp.class).inCore(TASKS + "StreamTask").on("cleanUp", 1));
+                Hook.of("checkpoints", Checkpoint.class)
+                        .inCore(TASKS + "RegularOperatorChain")
+                        .on("checkpointStreamOperator", 5),
+                Hook.of("the ends of tasks", CleanUp.class)
+                        .inCore(TASKS + "StreamTask")
+                        .on("cleanUp", 1));
     }
 
     static final class OperatorMade {
         @Advice.OnMethodExit(suppress = Throwable.class)
         static void exit(
-                @Advice.Argument(1) StreamTask<?, ?> task, @Advice.Argument(2) StreamConfig config, @Advice.Return Tuple2<?, ?> made) {
+                @Advice.Argument(1) StreamTask<?, ?> task,
+                @Advice.Argument(2) StreamConfig config,
+                @Advice.Return Tuple2<?, ?> made) {
             TaskTrace trace = TaskTrace.of(task);
             if (trace != null) {
                 trace.add(config, (StreamOperator<?>) made.f0);

@@ -32,7 +32,8 @@ public abstract class RowEncoder {
             writeFields(value, out.clear());
         } catch (RuntimeException | LinkageError | StackOverflowError e) {
             String type = value == null ? "null" : value.getClass().getName();
-            Faults.note("a value of " + type + " cannot be decoded (" + e.getClass().getName() + "); only its type is recorded");
+            Faults.note("a value of " + type + " cannot be decoded ("
+                    + e.getClass().getName() + "); only its type is recorded");
             Tags.opaque(out.clear(), type);
         }
         return out;

@@ -39,12 +39,16 @@ public final class SqlValues {
     }
 
     static Object element(LogicalType type, ArrayData array, int index) {
-        return array.isNullAt(index) ? null : ArrayData.createElementGetter(type).getElementOrNull(array, index);
+        return array.isNullAt(index)
+                ? null
+                : ArrayData.createElementGetter(type).getElementOrNull(array, index);
     }
 
     /** The key's and value's types of a map or multiset. */
     static List<LogicalType> entryTypes(LogicalType type) {
-        return type.is(LogicalTypeRoot.MAP) ? type.getChildren() : List.of(type.getChildren().get(0), new IntType());
+        return type.is(LogicalTypeRoot.MAP)
+                ? type.getChildren()
+                : List.of(type.getChildren().get(0), new IntType());
     }
 
     public static String print(LogicalType type, Object value) {
@@ -60,23 +64,27 @@ public final class SqlValues {
             case TIMESTAMP_WITH_LOCAL_TIME_ZONE:
                 return ((TimestampData) value).toInstant().toString();
             case ARRAY:
-                return list("[", ((ArrayData) value).size(), i -> printElement(parts.get(0), (ArrayData) value, i), "]");
+                return list(
+                        "[", ((ArrayData) value).size(), i -> printElement(parts.get(0), (ArrayData) value, i), "]");
             case MAP:
             case MULTISET:
                 MapData map = (MapData) value;
                 List<LogicalType> entry = entryTypes(type);
-                IntFunction<String> pair = i ->
-                        printElement(entry.get(0), map.keyArray(), i) + "=" + printElement(entry.get(1), map.valueArray(), i);
+                IntFunction<String> pair = i -> printElement(entry.get(0), map.keyArray(), i) + "="
+                        + printElement(entry.get(1), map.valueArray(), i);
                 return list("{", map.size(), pair, "}");
             case ROW:
             case STRUCTURED_TYPE:
-                IntFunction<String> field = i -> print(parts.get(i), getter(parts.get(i), i).getFieldOrNull((RowData) value));
+                IntFunction<String> field =
+                        i -> print(parts.get(i), getter(parts.get(i), i).getFieldOrNull((RowData) value));
                 return list("+I[", parts.size(), field, "]");
             case DISTINCT_TYPE:
                 return print(((DistinctType) type).getSourceType(), value);
             case RAW:
                 // Deserializing would change the row, and a state view's own text would read the job's state.
-                return value instanceof BinaryRawValueData ? type.asSummaryString() : value.getClass().getName();
+                return value instanceof BinaryRawValueData
+                        ? type.asSummaryString()
+                        : value.getClass().getName();
             default:
                 return String.valueOf(value);
         }
@@ -116,7 +124,8 @@ public final class SqlValues {
                 return Double.valueOf(trimmed);
             case DECIMAL:
                 int scale = ((DecimalType) type).getScale();
-                return DecimalData.fromBigDecimal(new BigDecimal(trimmed).setScale(scale), DecimalType.MAX_PRECISION, scale);
+                return DecimalData.fromBigDecimal(
+                        new BigDecimal(trimmed).setScale(scale), DecimalType.MAX_PRECISION, scale);
             case DATE:
                 return (int) LocalDate.parse(trimmed).toEpochDay();
             case TIME_WITHOUT_TIME_ZONE:

@@ -159,7 +159,7 @@ public final class EventStream {
         }
     }
 
-    /** From here on nothing waits for room: Flink cannot cancel a task that is cleaning up, and would end the process. */
+    /** From here on nothing waits for room: Flink ends a process whose task is stuck cleaning up. */
     public void stopWaiting() {
         ending = true;
     }

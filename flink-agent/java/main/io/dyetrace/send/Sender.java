@@ -110,7 +110,8 @@ public final class Sender implements Outlet {
                 long before = heldBytes;
                 long left = deadline - System.currentTimeMillis();
                 if (left <= 0) {
-                    Log.once(topic, "the collector at " + options.collector() + " is not answering; events may be lost");
+                    Log.once(
+                            topic, "the collector at " + options.collector() + " is not answering; events may be lost");
                     return;
                 }
                 wait(left);
@@ -164,14 +165,22 @@ public final class Sender implements Outlet {
         unreachable = true;
         notifyAll();
         if (!closed) {
-            String meanwhile = options.blocks() ? "the job will wait for it" : "the job runs on, and events may be shed";
-            Log.once(topic, "cannot reach the collector at " + options.collector() + " (" + cause.getMessage() + "); " + meanwhile);
+            String meanwhile =
+                    options.blocks() ? "the job will wait for it" : "the job runs on, and events may be shed";
+            Log.once(
+                    topic,
+                    "cannot reach the collector at " + options.collector() + " (" + cause.getMessage() + "); "
+                            + meanwhile);
         }
     }
 
     /** Returns the deliveries to send again. */
     private List<Delivery> greet(Connection opened) throws IOException {
-        Hello hello = Hello.newBuilder().setVersion(VERSION).setRun(run).setToken(options.token()).build();
+        Hello hello = Hello.newBuilder()
+                .setVersion(VERSION)
+                .setRun(run)
+                .setToken(options.token())
+                .build();
         opened.write(SenderFrame.newBuilder().setHello(hello).build());
         CollectorFrame answer = opened.read();
         if (answer.getWelcome().getVersion() != VERSION) {
@@ -189,11 +198,13 @@ public final class Sender implements Outlet {
     private void send(Connection opened, List<Delivery> resend) throws IOException, InterruptedException {
         Deque<Delivery> again = new ArrayDeque<>(resend);
         while (true) {
-            opened.write(SenderFrame.newBuilder().setDelivery(next(opened, again)).build());
+            opened.write(
+                    SenderFrame.newBuilder().setDelivery(next(opened, again)).build());
         }
     }
 
-    private synchronized Delivery next(Connection opened, Deque<Delivery> again) throws IOException, InterruptedException {
+    private synchronized Delivery next(Connection opened, Deque<Delivery> again)
+            throws IOException, InterruptedException {
         while (credits == 0 || (again.isEmpty() && waiting.isEmpty())) {
             if (closed || opened.isClosed()) {
                 throw new IOException("the connection closed");
@@ -208,7 +219,8 @@ public final class Sender implements Outlet {
         do {
             batch = batch.concat(UnsafeByteOperations.unsafeWrap(waiting.remove()));
         } while (!waiting.isEmpty() && batch.size() + waiting.element().length <= BATCH_BYTES);
-        unacknowledged.add(Delivery.newBuilder().setNumber(++lastNumber).setBatch(batch).build());
+        unacknowledged.add(
+                Delivery.newBuilder().setNumber(++lastNumber).setBatch(batch).build());
         return unacknowledged.getLast();
     }
 
@@ -217,7 +229,8 @@ public final class Sender implements Outlet {
             while (true) {
                 CollectorFrame frame = opened.read();
                 if (frame.hasAck()) {
-                    acknowledge(opened, frame.getAck().getNumber(), frame.getAck().getCredits());
+                    acknowledge(
+                            opened, frame.getAck().getNumber(), frame.getAck().getCredits());
                 } else if (frame.hasRules()) {
                     liveRules = frame.getRules();
                 }

@@ -4,7 +4,8 @@ import io.dyetrace.task.StateProbe;
 import java.util.List;
 import org.apache.flink.runtime.state.internal.InternalListState;
 
-final class TracedListState<K, N, V> extends TracedMergingState<K, N, V, List<V>, Iterable<V>, InternalListState<K, N, V>>
+final class TracedListState<K, N, V>
+        extends TracedMergingState<K, N, V, List<V>, Iterable<V>, InternalListState<K, N, V>>
         implements InternalListState<K, N, V> {
     TracedListState(InternalListState<K, N, V> state, StateProbe probe) {
         super(state, probe);

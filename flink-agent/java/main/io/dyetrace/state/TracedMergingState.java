@@ -7,8 +7,8 @@ import org.apache.flink.runtime.state.internal.InternalMergingState;
 import org.apache.flink.runtime.state.internal.InternalReducingState;
 
 /** A state that values are added to. What an aggregate takes and gives is not of its stored type, and is left out. */
-abstract class TracedMergingState<K, N, I, V, O, S extends InternalMergingState<K, N, I, V, O>> extends TracedState<K, N, V, S>
-        implements InternalMergingState<K, N, I, V, O> {
+abstract class TracedMergingState<K, N, I, V, O, S extends InternalMergingState<K, N, I, V, O>>
+        extends TracedState<K, N, V, S> implements InternalMergingState<K, N, I, V, O> {
     TracedMergingState(S state, StateProbe probe) {
         super(state, probe);
     }
@@ -48,7 +48,8 @@ abstract class TracedMergingState<K, N, I, V, O, S extends InternalMergingState<
         }
     }
 
-    static final class Aggregating<K, N, I, V, O> extends TracedMergingState<K, N, I, V, O, InternalAggregatingState<K, N, I, V, O>>
+    static final class Aggregating<K, N, I, V, O>
+            extends TracedMergingState<K, N, I, V, O, InternalAggregatingState<K, N, I, V, O>>
             implements InternalAggregatingState<K, N, I, V, O> {
         Aggregating(InternalAggregatingState<K, N, I, V, O> state, StateProbe probe) {
             super(state, probe);

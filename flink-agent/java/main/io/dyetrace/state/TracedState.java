@@ -69,7 +69,8 @@ public abstract class TracedState<K, N, V, S extends InternalKvState<K, N, V>> i
     }
 
     @Override
-    public byte[] getSerializedValue(byte[] address, TypeSerializer<K> keys, TypeSerializer<N> namespaces, TypeSerializer<V> values)
+    public byte[] getSerializedValue(
+            byte[] address, TypeSerializer<K> keys, TypeSerializer<N> namespaces, TypeSerializer<V> values)
             throws Exception {
         return state.getSerializedValue(address, keys, namespaces, values);
     }

@@ -33,7 +33,8 @@ final class Anomalies {
         long sliceEnd = operator.windows.sliceEnd(step);
         long due = sliceEnd == UNSET ? step.eventTime() : operator.windows.lastEnd(sliceEnd) - 1;
         long watermark = operator.watermarks.combined;
-        long allowed = operator.spec.number(0, "spec", "allowed_lateness_ms") + operator.spec.number(0, "spec", "window", "shape", "gap_ms");
+        long allowed = operator.spec.number(0, "spec", "allowed_lateness_ms")
+                + operator.spec.number(0, "spec", "window", "shape", "gap_ms");
         late(step, false, due == UNSET || watermark == UNSET ? UNSET : watermark - due - allowed + 1);
     }
 
@@ -53,7 +54,10 @@ final class Anomalies {
         long rows = Math.max(step.label.rows, 1);
         operator.stats.count(counter, rows);
         if (keeps(step, reason, severity)) {
-            step.eventOfRecord(Kind.KIND_DROP).name(reason).count(operator.global ? rows : 0).end();
+            step.eventOfRecord(Kind.KIND_DROP)
+                    .name(reason)
+                    .count(operator.global ? rows : 0)
+                    .end();
         }
     }
 
@@ -73,7 +77,8 @@ final class Anomalies {
         operator.stats.count("error." + errorClass, 1);
         if (recorder.keeps(errorClass, 0) || operator.recording.all) {
             Selection selection = operator.recording.all ? Selection.SELECTION_ALL : Selection.SELECTION_ANOMALY;
-            operator.stream.begin(Kind.KIND_ERROR, selection, System.currentTimeMillis())
+            operator.stream
+                    .begin(Kind.KIND_ERROR, selection, System.currentTimeMillis())
                     .name(errorClass)
                     .text(operator.masked ? "" : bounded(text))
                     .position(split, offset)
@@ -90,7 +95,8 @@ final class Anomalies {
         Throwable cause = thrown;
         for (int depth = 0; cause != null && depth < MAX_CAUSES; depth++, cause = cause.getCause()) {
             if (!(cause instanceof ExceptionInChainedOperatorException)) {
-                text.append(text.length() == 0 ? "" : "; caused by ").append(masked ? cause.getClass().getName() : cause.toString());
+                text.append(text.length() == 0 ? "" : "; caused by ")
+                        .append(masked ? cause.getClass().getName() : cause.toString());
             }
         }
         return bounded(text.toString());

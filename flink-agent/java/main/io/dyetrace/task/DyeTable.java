@@ -28,15 +28,21 @@ final class DyeTable {
         byte[] row;
         /** Whether a flush is still to come, and of what slice. */
         boolean buffered;
+
         long bufferedAt = UNSET;
         /** The ends of its first and last windows, or without windows the times of its first and last timers. */
         long from = UNSET;
+
         long to = UNSET;
         boolean windowed;
 
         boolean isLike(Waiting other) {
-            return row == null && chosen == other.chosen && buffered == other.buffered && bufferedAt == other.bufferedAt
-                    && from == other.from && to == other.to;
+            return row == null
+                    && chosen == other.chosen
+                    && buffered == other.buffered
+                    && bufferedAt == other.bufferedAt
+                    && from == other.from
+                    && to == other.to;
         }
 
         boolean isShownBy(Buffer output) {
@@ -49,6 +55,7 @@ final class DyeTable {
         final List<Waiting> waiting = new ArrayList<>(1);
         /** Whether a dyed row reached it, so that other rows on it are recorded. */
         boolean watched;
+
         int neighbours = NEIGHBOURS;
         private ByteBuffer key;
         private long bytes;
@@ -57,6 +64,7 @@ final class DyeTable {
     private final Map<ByteBuffer, Entry> entries = new LinkedHashMap<>(16, 0.75f, true);
     /** By the hash that Flink has for a key, so that a key which is not here is turned away unencoded. */
     private final BitSet filter = new BitSet();
+
     private long bytes;
     private boolean watches;
 
@@ -120,11 +128,13 @@ final class DyeTable {
             return;
         }
         entry.bytes = OVERHEAD_BYTES + entry.key.capacity();
-        entry.waiting.forEach(waiting -> entry.bytes += OVERHEAD_BYTES + (waiting.row == null ? 0 : waiting.row.length));
+        entry.waiting.forEach(
+                waiting -> entry.bytes += OVERHEAD_BYTES + (waiting.row == null ? 0 : waiting.row.length));
         bytes += entry.bytes;
     }
 
     private static void overflowed() {
-        Faults.note("more chosen rows wait in an operator than can be followed, so some of their results are not recorded");
+        Faults.note(
+                "more chosen rows wait in an operator than can be followed, so some of their results are not recorded");
     }
 }

@@ -9,7 +9,7 @@ import io.dyetrace.wire.Selection;
 import java.util.ArrayList;
 import java.util.Iterator;
 
-/** Follows chosen records through one stateful operator: to the flushes and timers that drain them, and out of state. */
+/** Follows chosen records through an operator: to the flushes and timers that drain them, and out of state. */
 final class Follower {
     private final OperatorTrace operator;
     private final DyeTable table = new DyeTable();

@@ -28,10 +28,12 @@ import org.apache.flink.runtime.util.EnvironmentInformation;
 final class Job {
     /** The job configuration's key for options that replace the JVM's. */
     private static final String OPTIONS_KEY = "dyetrace.options";
+
     private static final long BLOCKING_PATIENCE_MS = 30_000;
     private static final long SHEDDING_PATIENCE_MS = 3_000;
     /** How long the events of a job that has ended here wait for a collector to come back. */
     private static final long LINGER_SECONDS = 120;
+
     private static final Map<String, Job> KNOWN = new HashMap<>();
 
     final String id;
@@ -53,17 +55,21 @@ final class Job {
         options = Agent.options().overriddenBy(environment.getJobConfiguration().getString(OPTIONS_KEY, ""));
         String graph = environment.getJobConfiguration().getString(PlanHooks.GRAPH_KEY, "");
         if (!graph.isEmpty()) {
-            for (JsonElement operator : JsonParser.parseString(graph).getAsJsonObject().getAsJsonArray("operators")) {
+            for (JsonElement operator :
+                    JsonParser.parseString(graph).getAsJsonObject().getAsJsonArray("operators")) {
                 planned.put(operator.getAsJsonObject().get("id").getAsInt(), operator.getAsJsonObject());
             }
         }
         masks = new Masks(options, planned.values());
         String name = options.name().isEmpty() ? environment.getJobInfo().getJobName() : options.name();
         String engine = "flink " + EnvironmentInformation.getVersion();
-        sender = Sender.start(options, Run.newBuilder().setId(id).setName(name).setEngine(engine).build());
+        sender = Sender.start(
+                options,
+                Run.newBuilder().setId(id).setName(name).setEngine(engine).build());
         if (!graph.isEmpty()) {
             // Every JVM sends it under the same id, so it counts once. Subtask 0 is for whoever started the job.
-            new EventStream(Ids.stream(0, 1, 0), sender).control(Event.newBuilder().setKind(Kind.KIND_GRAPH).setText(graph));
+            new EventStream(Ids.stream(0, 1, 0), sender)
+                    .control(Event.newBuilder().setKind(Kind.KIND_GRAPH).setText(graph));
         }
     }
 
@@ -76,7 +82,7 @@ final class Job {
         }
     }
 
-    /** The last task to leave waits for the collector, so that the trace is whole; but shedding never delays a restart. */
+    /** The last task to leave waits for the collector, so that the trace is whole. Shedding never delays a restart. */
     void leave(boolean finished) {
         int departure;
         synchronized (KNOWN) {

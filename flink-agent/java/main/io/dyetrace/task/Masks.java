@@ -78,7 +78,8 @@ final class Masks {
             int dot = name.lastIndexOf('.');
             if (table.isTable(name.substring(0, dot))) {
                 String field = name.substring(dot + 1);
-                BitSet named = where(table.array("columns").size(), i -> table.text("columns", i, "name").equalsIgnoreCase(field));
+                BitSet named = where(table.array("columns").size(), i -> table.text("columns", i, "name")
+                        .equalsIgnoreCase(field));
                 if (named.isEmpty()) {
                     Faults.note("the mask " + name + " names no known column, so all of " + table.name + " is masked");
                 }
@@ -97,7 +98,8 @@ final class Masks {
     }
 
     private boolean anyArrives(Spec operator) {
-        return !where(operator.sides(), side -> !arriving(operator, side).isEmpty()).isEmpty();
+        return !where(operator.sides(), side -> !arriving(operator, side).isEmpty())
+                .isEmpty();
     }
 
     private BitSet keyColumns(Spec operator) {
@@ -105,7 +107,8 @@ final class Masks {
         for (int side = 0; side < operator.sides(); side++) {
             BitSet input = arriving(operator, side);
             boolean known = operator.at("inputs", side, "key") != null;
-            columns.or(known ? picked(input, operator.integers("inputs", side, "key")) : everyColumnIf(!input.isEmpty()));
+            columns.or(
+                    known ? picked(input, operator.integers("inputs", side, "key")) : everyColumnIf(!input.isEmpty()));
         }
         return columns;
     }
@@ -139,13 +142,14 @@ final class Masks {
         // The calls of a global half index the input of its local half.
         boolean global = operator.text("spec", "phase").equals("global");
         Spec first = global ? upstream(operator) : operator;
-        if (operator.at("inputs", 0, "key") == null || (global && !first.text("spec", "phase").equals("local"))) {
+        if (operator.at("inputs", 0, "key") == null
+                || (global && !first.text("spec", "phase").equals("local"))) {
             return everyColumnIf(true);
         }
         BitSet input = arriving(first, 0);
-        BitSet calls = where(
-                operator.array("spec", "calls").size(),
-                call -> !picked(input, operator.integers("spec", "calls", call, "args")).isEmpty());
+        BitSet calls = where(operator.array("spec", "calls").size(), call -> !picked(
+                        input, operator.integers("spec", "calls", call, "args"))
+                .isEmpty());
         BitSet columns = keyColumns(operator);
         int keys = operator.integers("inputs", 0, "key").size();
         if (operator.text("spec", "phase").equals("local")) {
@@ -162,7 +166,8 @@ final class Masks {
 
     private int inputWidth(Spec operator) {
         Spec upstream = upstream(operator);
-        return (upstream.at("spec", "emits") == null ? upstream.array("columns") : upstream.array("spec", "emits")).size();
+        return (upstream.at("spec", "emits") == null ? upstream.array("columns") : upstream.array("spec", "emits"))
+                .size();
     }
 
     private static boolean reads(JsonElement expression, BitSet columns) {
@@ -170,7 +175,8 @@ final class Masks {
         if (node.has("index")) {
             return columns.get(node.get("index").getAsInt());
         }
-        return node.has("args") && node.getAsJsonArray("args").asList().stream().anyMatch(argument -> reads(argument, columns));
+        return node.has("args")
+                && node.getAsJsonArray("args").asList().stream().anyMatch(argument -> reads(argument, columns));
     }
 
     private static BitSet picked(BitSet columns, List<Integer> indices) {

@@ -41,6 +41,7 @@ public final class OperatorTrace {
 
     /** Whether every recorded step has an INPUT. */
     final boolean keepsInputs;
+
     final boolean masked;
     final boolean local;
     final boolean global;
@@ -51,15 +52,18 @@ public final class OperatorTrace {
     private final boolean filters;
     /** Whether a step that neither changes state nor emits has discarded a retraction; or a late row. */
     private final boolean ignoresRetractions;
+
     private final boolean ignoresLateRows;
 
     Recording recording;
     /** The open step, or null. */
     Step step;
+
     Object combiner;
     boolean usesTimers;
     /** The end of the window whose state it last addressed. */
     long stateWindowEnd = UNSET;
+
     int tapTokens;
     boolean timed;
     long downstreamNanos;
@@ -83,11 +87,14 @@ public final class OperatorTrace {
         Masks masks = task.job.masks;
         int sides = spec.sides();
         inputEncoders = new RowEncoder[sides];
-        Arrays.setAll(inputEncoders, side -> RowEncoder.of(config.getTypeSerializerIn(side, task.userCode), masks.input(spec, side)));
+        Arrays.setAll(
+                inputEncoders,
+                side -> RowEncoder.of(config.getTypeSerializerIn(side, task.userCode), masks.input(spec, side)));
         outputEncoder = RowEncoder.of(config.getTypeSerializerOut(task.userCode), masks.output(spec));
         TypeSerializer<?> keySerializer = config.getStateKeySerializer(task.userCode);
         keyed = keySerializer != null;
-        bundles = Fields.isA(instance, "AbstractMapBundleOperator") || Fields.isA(instance, "MiniBatchStreamingJoinOperator");
+        bundles = Fields.isA(instance, "AbstractMapBundleOperator")
+                || Fields.isA(instance, "MiniBatchStreamingJoinOperator");
         local = !keyed && (bundles || Fields.isA(instance, "LocalSlicingWindowAggOperator"));
         keyEncoder = local
                 ? SqlEncoder.ofKeySelector(Fields.read(instance, "keySelector"), masks.key(spec))
@@ -302,7 +309,11 @@ public final class OperatorTrace {
             current.windowEnd = (Long) namespace;
         }
         if (current.isRecorded()) {
-            current.event(Kind.KIND_TIMER_SET).name(domain).eventTime(time).windowEnd(Windows.endOf(namespace)).end();
+            current.event(Kind.KIND_TIMER_SET)
+                    .name(domain)
+                    .eventTime(time)
+                    .windowEnd(Windows.endOf(namespace))
+                    .end();
         }
     }
 

@@ -17,9 +17,11 @@ final class Recording {
     boolean all;
     /** Whether any rule chooses rows, here or elsewhere. */
     boolean follows;
+
     int tapPerSecond;
     /** For a source: the share of its rows to choose, and the dyes for its table. */
     int perMillion;
+
     final List<Level> dyes = new ArrayList<>();
 
     private boolean dyed;
@@ -29,7 +31,9 @@ final class Recording {
         this.rules = rules;
         for (Rule rule : rules.getRulesList()) {
             List<String> operators = rule.getOperatorsList();
-            boolean here = operators.isEmpty() || operators.contains(String.valueOf(operator.id)) || operators.contains(operator.name);
+            boolean here = operators.isEmpty()
+                    || operators.contains(String.valueOf(operator.id))
+                    || operators.contains(operator.name);
             try {
                 add(Level.parse(rule.getText()), rule, here, operator);
             } catch (IllegalArgumentException unknownRule) {

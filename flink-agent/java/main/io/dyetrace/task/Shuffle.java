@@ -34,6 +34,7 @@ public final class Shuffle {
 
     /** Constant, because Flink without the agent keeps a histogram for each. */
     private static final OperatorID OURS = new OperatorID(0x6479657472616365L, 0x6c6162656c2d7631L);
+
     private static final int MEANING_BITS = 3;
     private static final int ID = 0;
     private static final int DYED_ID = 1;
@@ -75,7 +76,8 @@ public final class Shuffle {
         if (task == null || task.label.isBlank() || task.emitter == null) {
             return;
         }
-        if (element instanceof SerializationDelegate && ((SerializationDelegate<?>) element).getInstance() instanceof StreamRecord) {
+        if (element instanceof SerializationDelegate
+                && ((SerializationDelegate<?>) element).getInstance() instanceof StreamRecord) {
             try {
                 task.shuffle.send(task.label, partition, subpartition);
             } catch (IOException | IllegalStateException partitionClosed) {
@@ -118,7 +120,8 @@ public final class Shuffle {
             if (labelledChannels > 0) {
                 takeLabel(channel(from));
             }
-        } else if (element.isLatencyMarker() && OURS.equals(element.asLatencyMarker().getOperatorId())) {
+        } else if (element.isLatencyMarker()
+                && OURS.equals(element.asLatencyMarker().getOperatorId())) {
             hold(element.asLatencyMarker(), from);
             return true;
         } else if (task.head() != null && element.isWatermark()) {
@@ -150,7 +153,8 @@ public final class Shuffle {
             label.id = Ids.sequence(value) == 0 ? 0 : value;
             label.head = label.id;
             label.rows = 0;
-            label.chosen = meaning == ID ? null : meaning == DYED_ID ? Selection.SELECTION_DYED : Selection.SELECTION_SAMPLED;
+            label.chosen =
+                    meaning == ID ? null : meaning == DYED_ID ? Selection.SELECTION_DYED : Selection.SELECTION_SAMPLED;
             labelledChannels += channel.labelled ? 0 : 1;
             channel.labelled = true;
         }
@@ -186,7 +190,9 @@ public final class Shuffle {
             count += gates.get(gate).getTypeNumber() == inputNumber ? channels[gate].length : 0;
         }
         for (int gate = 0; gate < channels.length; gate++) {
-            for (int index = 0; gates.get(gate).getTypeNumber() == inputNumber && index < channels[gate].length; index++) {
+            for (int index = 0;
+                    gates.get(gate).getTypeNumber() == inputNumber && index < channels[gate].length;
+                    index++) {
                 InputChannelInfo from = new InputChannelInfo(gate, index);
                 int subtask = gates.get(gate).getPartitioner() instanceof ForwardPartitioner ? task.subtask : index;
                 String name = count == 1 ? "" : upstream(from) + "/" + subtask;

@@ -39,7 +39,10 @@ public final class SourceTrace {
     SourceTrace(OperatorTrace operator, ClassLoader userCode) {
         this.operator = operator;
         rows = new SourceRows(
-                operator.spec.json, operator.outputEncoder, operator.task.job.masks.whole(operator.spec), userCode,
+                operator.spec.json,
+                operator.outputEncoder,
+                operator.task.job.masks.whole(operator.spec),
+                userCode,
                 operator.anomalies::parseError);
         operator.out.source = this;
     }
@@ -53,13 +56,15 @@ public final class SourceTrace {
         rows.next(inHand);
         if (rows.split() != splitName) {
             splitName = rows.split();
-            splitHash = Level.splitHash(splitName.isEmpty() ? operator.spec.name + ":" + operator.task.subtask : splitName);
+            splitHash =
+                    Level.splitHash(splitName.isEmpty() ? operator.spec.name + ":" + operator.task.subtask : splitName);
             split = byName.get(splitName);
         }
         if (!recording.dyes.isEmpty() && rows.isDyed(inHand)) {
             out.chosen = Selection.SELECTION_DYED;
         } else if (recording.perMillion > 0
-                && Level.isSampled(splitHash, splitName.isEmpty() ? operator.stats.out : rows.offset(), recording.perMillion)) {
+                && Level.isSampled(
+                        splitHash, splitName.isEmpty() ? operator.stats.out : rows.offset(), recording.perMillion)) {
             out.chosen = Selection.SELECTION_SAMPLED;
         }
         Selection selection = recording.of(out.chosen);
@@ -98,7 +103,8 @@ public final class SourceTrace {
 
     private void write(Selection selection) {
         rows.encode(inHand, fields);
-        operator.out.id = operator.stream.begin(Kind.KIND_OUTPUT, selection, System.currentTimeMillis())
+        operator.out.id = operator.stream
+                .begin(Kind.KIND_OUTPUT, selection, System.currentTimeMillis())
                 .row(operator.outputEncoder.rowKind(inHand), fields)
                 .position(splitName, rows.offset())
                 .watermark(operator.watermarks.combined)
@@ -143,7 +149,9 @@ public final class SourceTrace {
         assigned.log = operator.watermarks.log(Kind.KIND_WATERMARK_IN, 0, name);
         Object strategy = Fields.read(operator.instance, "watermarkStrategy");
         boolean planned = !operator.task.job.planned.isEmpty();
-        if (planned ? operator.spec.at("spec", "watermark") != null : kafka && !strategy.getClass().isSynthetic()) {
+        if (planned
+                ? operator.spec.at("spec", "watermark") != null
+                : kafka && !strategy.getClass().isSynthetic()) {
             assigned.log.announce();
         }
         byName.put(name, assigned);

@@ -29,7 +29,8 @@ final class Spec {
     }
 
     boolean isStateful() {
-        return !STATELESS.contains(kind) || text("spec", "window", "shape", "kind").equals("session");
+        return !STATELESS.contains(kind)
+                || text("spec", "window", "shape", "kind").equals("session");
     }
 
     /** Whether its outputs hold the rows that it keeps, column for column. */
@@ -39,7 +40,9 @@ final class Spec {
 
     /** Whether a rule's or a mask's table is this source's or sink's, with or without catalog and database. */
     boolean isTable(String table) {
-        return name.equalsIgnoreCase(table) || name.endsWith("." + table) || text("spec", "table", "name").equals(table);
+        return name.equalsIgnoreCase(table)
+                || name.endsWith("." + table)
+                || text("spec", "table", "name").equals(table);
     }
 
     int sides() {
@@ -55,7 +58,8 @@ final class Spec {
             return (int) number(-1, "spec", "time_column");
         }
         boolean byTime = is("sort") || (is("rank") && at("spec", "keep") != null);
-        return (int) (byTime ? number(-1, "spec", "order", 0, "column") : number(-1, "spec", "window", "time", "column"));
+        return (int)
+                (byTime ? number(-1, "spec", "order", 0, "column") : number(-1, "spec", "window", "time", "column"));
     }
 
     /** The input's column that holds the end of an attached window, or -1. */
@@ -88,7 +92,8 @@ final class Spec {
             if (step instanceof String) {
                 element = element.isJsonObject() ? element.getAsJsonObject().get((String) step) : null;
             } else {
-                boolean within = element.isJsonArray() && (Integer) step < element.getAsJsonArray().size();
+                boolean within = element.isJsonArray()
+                        && (Integer) step < element.getAsJsonArray().size();
                 element = within ? element.getAsJsonArray().get((Integer) step) : null;
             }
             if (element == null || element.isJsonNull()) {

@@ -46,11 +46,14 @@ public final class StateProbe {
     /** Null if the backend is not that of a traced operator. For a list, its values are its elements. */
     public static StateProbe of(Object backend, String name, TypeSerializer<?> serializer, boolean list, Object state) {
         TaskTrace task = TaskTrace.current();
-        OperatorTrace operator = task == null ? null : task.find(candidate -> candidate.keyed && backendOf(candidate.instance) == backend);
+        OperatorTrace operator = task == null
+                ? null
+                : task.find(candidate -> candidate.keyed && backendOf(candidate.instance) == backend);
         if (operator == null) {
             return null;
         }
-        StateProbe probe = new StateProbe(operator, name, list ? ((ListSerializer<?>) serializer).getElementSerializer() : serializer, state);
+        StateProbe probe = new StateProbe(
+                operator, name, list ? ((ListSerializer<?>) serializer).getElementSerializer() : serializer, state);
         task.states().add(probe);
         return probe;
     }
@@ -81,7 +84,14 @@ public final class StateProbe {
         }
         Step step = recordedStep();
         if (step != null) {
-            write(step, Kind.KIND_STATE_READ, entry, operator.showsStateValues() ? found : null, hit ? 1 : 0, false, UNSET);
+            write(
+                    step,
+                    Kind.KIND_STATE_READ,
+                    entry,
+                    operator.showsStateValues() ? found : null,
+                    hit ? 1 : 0,
+                    false,
+                    UNSET);
         }
     }
 
@@ -92,7 +102,14 @@ public final class StateProbe {
         Step step = recordedStep();
         if (step != null) {
             boolean sized = found instanceof Collection;
-            write(step, Kind.KIND_STATE_READ, null, null, sized ? ((Collection<?>) found).size() : 0, found != null && !sized, UNSET);
+            write(
+                    step,
+                    Kind.KIND_STATE_READ,
+                    null,
+                    null,
+                    sized ? ((Collection<?>) found).size() : 0,
+                    found != null && !sized,
+                    UNSET);
         }
     }
 
@@ -136,13 +153,19 @@ public final class StateProbe {
         return step != null && step.isRecorded() ? step : null;
     }
 
-    private void write(Step step, Kind kind, Object entry, Object value, long count, boolean uncounted, long writtenMs) {
+    private void write(
+            Step step, Kind kind, Object entry, Object value, long count, boolean uncounted, long writtenMs) {
         try {
             Buffer entryRow = entry == null ? null : entryEncoder.encode(entry, entryFields);
             Buffer valueRow = value == null ? null : valueEncoder.encode(value, valueFields);
             operator.stateWindowEnd = Windows.endOf(namespace);
             EventStream event = step.event(kind).name(name).windowEnd(operator.stateWindowEnd);
-            event.entry(entryRow).fields(valueRow).count(count).flag(uncounted).eventTime(writtenMs).end();
+            event.entry(entryRow)
+                    .fields(valueRow)
+                    .count(count)
+                    .flag(uncounted)
+                    .eventTime(writtenMs)
+                    .end();
         } catch (RuntimeException | LinkageError e) {
             Faults.hookFailed(e);
         }
@@ -208,9 +231,17 @@ public final class StateProbe {
         Step sweep = operator.begin(null, operator.task.blank);
         try {
             sweep.setKey(swept.getKey());
-            sweep.record(operator.recording.of(operator.follower.watches(sweep) ? Selection.SELECTION_NEIGHBOUR : null));
+            sweep.record(
+                    operator.recording.of(operator.follower.watches(sweep) ? Selection.SELECTION_NEIGHBOUR : null));
             if (sweep.isRecorded()) {
-                write(sweep, Kind.KIND_STATE_EXPIRED, entry, value.getUserValue(), 0, false, value.getLastAccessTimestamp());
+                write(
+                        sweep,
+                        Kind.KIND_STATE_EXPIRED,
+                        entry,
+                        value.getUserValue(),
+                        0,
+                        false,
+                        value.getLastAccessTimestamp());
             }
         } finally {
             operator.end(null);

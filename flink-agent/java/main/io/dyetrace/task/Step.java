@@ -19,10 +19,12 @@ final class Step {
     private final OperatorTrace operator;
     /** The step that this one interrupts, and the object for a step that interrupts this one. */
     final Step outer;
+
     private Step inner;
 
     /** INPUT, TIMER_FIRED or FLUSH; null for a step that has no event to open it. */
     Kind opening;
+
     Label label;
     int side;
     StreamRecord<?> element;
@@ -37,6 +39,7 @@ final class Step {
     Selection chosen;
     /** Chosen rows in the operator's state, which some of its outputs may show. */
     List<DyeTable.Waiting> held;
+
     boolean buffered;
     long bufferedAt;
     long firstTimer;
@@ -158,7 +161,11 @@ final class Step {
             return;
         }
         if (opening == Kind.KIND_TIMER_FIRED) {
-            begin(opening).windowEnd(windowEnd).name(timerDomain).eventTime(timerTime).end();
+            begin(opening)
+                    .windowEnd(windowEnd)
+                    .name(timerDomain)
+                    .eventTime(timerTime)
+                    .end();
         } else if (opening == Kind.KIND_FLUSH) {
             begin(opening).windowEnd(windowEnd).end();
         } else if (isRecord() && (operator.keepsInputs || label.id == 0)) {
@@ -172,7 +179,10 @@ final class Step {
 
     private EventStream withRecord(EventStream event) {
         int kind = operator.keepsInputs ? rowKind : operator.inputEncoders[side].rowKind(value);
-        return event.row(kind, inputFields()).head(label.head).windowEnd(operator.windows.sliceEnd(this)).eventTime(eventTime());
+        return event.row(kind, inputFields())
+                .head(label.head)
+                .windowEnd(operator.windows.sliceEnd(this))
+                .eventTime(eventTime());
     }
 
     private EventStream begin(Kind kind) {

@@ -44,6 +44,7 @@ public final class TaskTrace {
     Label label = blank;
     /** The operator that emits it, and the innermost that is running. */
     OperatorTrace emitter;
+
     OperatorTrace active;
     /** The state in which Flink has just found an expired entry. */
     StateProbe expiring;
@@ -72,9 +73,11 @@ public final class TaskTrace {
         headVertex = config.getVertexID();
         List<StreamEdge> gates = config.getInPhysicalEdges(userCode);
         Map<Integer, List<Integer>> sides = new TreeMap<>();
-        gates.forEach(edge -> sides.computeIfAbsent(edge.getTypeNumber(), side -> new ArrayList<>()).add(Ids.ofVertex(edge.getSourceId())));
+        gates.forEach(edge -> sides.computeIfAbsent(edge.getTypeNumber(), side -> new ArrayList<>())
+                .add(Ids.ofVertex(edge.getSourceId())));
         inputsByVertex.put(headVertex, new ArrayList<>(sides.values()));
-        for (StreamConfig link : config.getTransitiveChainedTaskConfigsWithSelf(userCode).values()) {
+        for (StreamConfig link :
+                config.getTransitiveChainedTaskConfigsWithSelf(userCode).values()) {
             for (StreamEdge edge : link.getChainedOutputs(userCode)) {
                 inputsByVertex.putIfAbsent(edge.getTargetId(), List.of(List.of(Ids.ofVertex(edge.getSourceId()))));
             }
@@ -148,7 +151,8 @@ public final class TaskTrace {
         int parallelism = environment.getTaskInfo().getNumberOfParallelSubtasks();
         JsonObject json = planned
                 ? job.planned.get(id)
-                : Fragments.operator(config, instance, inputsByVertex.getOrDefault(vertex, List.of()), parallelism, userCode);
+                : Fragments.operator(
+                        config, instance, inputsByVertex.getOrDefault(vertex, List.of()), parallelism, userCode);
         if (json == null) {
             // The planner leaves out what follows a sink's writer.
             return;

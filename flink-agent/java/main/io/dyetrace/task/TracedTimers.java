@@ -42,7 +42,8 @@ public final class TracedTimers<K, N> implements Triggerable<K, N> {
         Step outer = operator.step;
         operator.task.active = operator;
         try {
-            operator.beginTimer(eventTime ? EVENT : PROCESSING, timer.getKey(), timer.getNamespace(), timer.getTimestamp());
+            operator.beginTimer(
+                    eventTime ? EVENT : PROCESSING, timer.getKey(), timer.getNamespace(), timer.getTimestamp());
         } catch (RuntimeException | LinkageError e) {
             Faults.hookFailed(e);
         }

@@ -84,8 +84,10 @@ final class WatermarkLog {
     }
 
     private void write(Buffer jumped) {
-        Selection selection = jumped == null || operator.recording.all ? Selection.SELECTION_ALL : Selection.SELECTION_ANOMALY;
-        operator.stream.begin(kind, selection, timeMs)
+        Selection selection =
+                jumped == null || operator.recording.all ? Selection.SELECTION_ALL : Selection.SELECTION_ANOMALY;
+        operator.stream
+                .begin(kind, selection, timeMs)
                 .side(side)
                 .name(name)
                 .eventTime(value)

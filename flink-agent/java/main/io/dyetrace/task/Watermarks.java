@@ -31,6 +31,7 @@ final class Watermarks {
 
     /** The lowest of the inputs that are not idle; at a source or an assigner, what it last emitted. */
     long combined = UNSET;
+
     final Mover mover = new Mover();
 
     private final OperatorTrace operator;
@@ -115,7 +116,10 @@ final class Watermarks {
             step.recordAnomaly();
         }
         if (mover.isReplacedBy(jump)) {
-            mover.set(step.label.id, step.label.head, jump ? operator.inputEncoders[0].encode(step.value, new Buffer()) : null);
+            mover.set(
+                    step.label.id,
+                    step.label.head,
+                    jump ? operator.inputEncoders[0].encode(step.value, new Buffer()) : null);
         }
         proposed = watermark;
     }
@@ -125,7 +129,9 @@ final class Watermarks {
         if (makes && step != null && step.isRecord()) {
             propose(step, watermark);
         }
-        Mover by = watermark == Long.MAX_VALUE || !makes ? null : operator.source == null ? mover : operator.source.moverOf(watermark);
+        Mover by = watermark == Long.MAX_VALUE || !makes
+                ? null
+                : operator.source == null ? mover : operator.source.moverOf(watermark);
         if (makes) {
             combined = Math.max(combined, watermark);
         }

@@ -31,7 +31,11 @@ final class Windows {
         offsetMs = spec.number(0, "spec", "window", "offset_ms");
         slideMs = spec.number(0, "spec", "window", "shape", "slide_ms");
         stepMs = spec.number(0, "spec", "window", "shape", "step_ms");
-        sliceMs = spec.isStateful() ? BigInteger.valueOf(sizeMs).gcd(BigInteger.valueOf(slideMs + stepMs)).longValue() : 0;
+        sliceMs = spec.isStateful()
+                ? BigInteger.valueOf(sizeMs)
+                        .gcd(BigInteger.valueOf(slideMs + stepMs))
+                        .longValue()
+                : 0;
     }
 
     /** The end of the window that a namespace of state or timers stands for. */
@@ -51,7 +55,9 @@ final class Windows {
         if (column >= 0) {
             return operator.inputEncoders[step.side].time(step.value, column);
         }
-        return operator.spec.kind.equals("unknown") && step.element.hasTimestamp() ? step.element.getTimestamp() : UNSET;
+        return operator.spec.kind.equals("unknown") && step.element.hasTimestamp()
+                ? step.element.getTimestamp()
+                : UNSET;
     }
 
     /** The end of a record's slice or attached window: as the operator showed it, or else as the plan implies. */

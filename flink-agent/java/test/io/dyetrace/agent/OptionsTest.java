@@ -26,7 +26,8 @@ class OptionsTest {
 
     @Test
     void aJobReplacesOptionsButCannotLiftAMask() {
-        Options options = Options.parse("name=a,trace=all,mask=t.x,mask-key-file=k").overriddenBy("trace=1%,mask=t.y");
+        Options options =
+                Options.parse("name=a,trace=all,mask=t.x,mask-key-file=k").overriddenBy("trace=1%,mask=t.y");
         assertEquals("a", options.name());
         assertEquals(List.of("1%"), options.rules());
         assertEquals(List.of("t.x", "t.y"), options.masks());
@@ -34,8 +35,10 @@ class OptionsTest {
 
     @Test
     void aWrongOptionIsNamed() {
-        for (String wrong : List.of("colector=a:1", "collector=a", "collector=a:70000", "on-pressure=drop", "mask=t.x", "buffer-kb=0")) {
-            String message = assertThrows(IllegalArgumentException.class, () -> Options.parse(wrong)).getMessage();
+        for (String wrong : List.of(
+                "colector=a:1", "collector=a", "collector=a:70000", "on-pressure=drop", "mask=t.x", "buffer-kb=0")) {
+            String message = assertThrows(IllegalArgumentException.class, () -> Options.parse(wrong))
+                    .getMessage();
             assertTrue(message.contains(wrong.split("=")[0]), message);
         }
         for (String rule : List.of("", "some", "0%", "101%", "NaN%", "id=3", ".id=3")) {

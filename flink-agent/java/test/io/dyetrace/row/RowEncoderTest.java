@@ -22,7 +22,9 @@ class RowEncoderTest {
     }
 
     private static String encoded(String type, Object value) {
-        return StringUtils.byteToHexString(new SqlEncoder(List.of(type(type)), Mask.NONE).encode(GenericRowData.of(value), new Buffer()).toArray());
+        return StringUtils.byteToHexString(new SqlEncoder(List.of(type(type)), Mask.NONE)
+                .encode(GenericRowData.of(value), new Buffer())
+                .toArray());
     }
 
     @Test
@@ -39,7 +41,12 @@ class RowEncoderTest {
             {"STRING", "é", "é", "0a02c3a9"},
             {"DATE", "1970-01-03", "1970-01-03", "0c02000000"},
             {"TIME", "00:00:01", "00:00:01", "0de8030000"},
-            {"TIMESTAMP(9)", "1970-01-01 00:00:00.001000002", "1970-01-01T00:00:00.001000002", "0e010000000000000002000000"},
+            {
+                "TIMESTAMP(9)",
+                "1970-01-01 00:00:00.001000002",
+                "1970-01-01T00:00:00.001000002",
+                "0e010000000000000002000000"
+            },
             {"TIMESTAMP_LTZ(3)", "1970-01-01 01:00+01:00", "1970-01-01T00:00:00Z", "0f000000000000000000000000"},
         };
         for (String[] row : cases) {
@@ -60,7 +67,8 @@ class RowEncoderTest {
     void aHugeRowKeepsItsColumnsWithinBounds() {
         StringData large = StringData.fromString("x".repeat(200_000));
         Object[] values = Collections.nCopies(20, large).toArray();
-        Buffer row = new SqlEncoder(Collections.nCopies(20, type("STRING")), Mask.NONE).encode(GenericRowData.of(values), new Buffer());
+        Buffer row = new SqlEncoder(Collections.nCopies(20, type("STRING")), Mask.NONE)
+                .encode(GenericRowData.of(values), new Buffer());
         assertTrue(row.size() > 200_000 && row.size() < Tags.MAX_ROW_BYTES, "" + row.size());
     }
 

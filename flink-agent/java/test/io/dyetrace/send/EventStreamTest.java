@@ -45,9 +45,24 @@ class EventStreamTest implements Outlet {
         stream.begin(Kind.KIND_INPUT, Selection.SELECTION_ALL, 1).name("abandoned");
         String text = "x".repeat(70_000);
         long id = stream.begin(Kind.KIND_DROP, Selection.SELECTION_DYED, 5)
-                .parent(-1).windowEnd(-9).eventTime(0).watermark(EventStream.UNSET).text(text).flag(true).end();
-        Event expected = Event.newBuilder().setId(id).setKind(Kind.KIND_DROP).setSelection(Selection.SELECTION_DYED).setTimeMs(5)
-                .setParent(-1).setWindowEnd(-9).setEventTime(0).setText(text).setFlag(true).build();
+                .parent(-1)
+                .windowEnd(-9)
+                .eventTime(0)
+                .watermark(EventStream.UNSET)
+                .text(text)
+                .flag(true)
+                .end();
+        Event expected = Event.newBuilder()
+                .setId(id)
+                .setKind(Kind.KIND_DROP)
+                .setSelection(Selection.SELECTION_DYED)
+                .setTimeMs(5)
+                .setParent(-1)
+                .setWindowEnd(-9)
+                .setEventTime(0)
+                .setText(text)
+                .setFlag(true)
+                .build();
         assertEquals(List.of(expected), events);
         assertEquals(List.of(3, 1L), List.of(Ids.operator(id), Ids.sequence(id)));
     }
@@ -64,7 +79,9 @@ class EventStreamTest implements Outlet {
         stream.control(Event.newBuilder().setKind(Kind.KIND_CLOSE));
 
         Event gap = events.get(0);
-        assertEquals(List.of(Kind.KIND_GAP, 10L), List.of(gap.getKind(), gap.getDetail().getSinceMs()));
+        assertEquals(
+                List.of(Kind.KIND_GAP, 10L),
+                List.of(gap.getKind(), gap.getDetail().getSinceMs()));
         assertEquals(Ids.sequence(events.get(1).getId()), gap.getCount() + events.size());
     }
 }
