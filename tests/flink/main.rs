@@ -11,23 +11,7 @@ mod sources;
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
-/// Makes a test of `function` for each version of Flink.
-macro_rules! on_both_versions {
-    ($function:ident) => {
-        mod $function {
-            #[test]
-            fn flink_1() {
-                super::$function(dyetrace_harness::flink::VERSIONS[0]);
-            }
-
-            #[test]
-            fn flink_2() {
-                super::$function(dyetrace_harness::flink::VERSIONS[1]);
-            }
-        }
-    };
-}
-use on_both_versions;
+use dyetrace_harness::on_both_versions;
 
 /// Goes on after a case that fails, since cases share a test only to share its JVM. `CASE=NAME` runs one.
 fn check_each<T>(cases: Vec<T>, name: impl Fn(&T) -> &str, mut check: impl FnMut(&T)) {

@@ -15,6 +15,24 @@ use dyetrace_trace::{Event, Kind, OperatorId};
 
 use crate::{Home, Process, free_port, wait_for};
 
+/// Makes a test of `function` for each version of Flink.
+#[macro_export]
+macro_rules! on_both_versions {
+    ($function:ident) => {
+        mod $function {
+            #[test]
+            fn flink_1() {
+                super::$function($crate::flink::VERSIONS[0]);
+            }
+
+            #[test]
+            fn flink_2() {
+                super::$function($crate::flink::VERSIONS[1]);
+            }
+        }
+    };
+}
+
 /// Fetches Flink and builds the agent, unless the cache has them.
 pub fn jvm(version: &str) -> Jvm {
     let cache = Cache::new(dyetrace_store::cache_dir());
