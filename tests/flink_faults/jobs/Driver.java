@@ -5,9 +5,14 @@ import java.nio.file.Files;
 import java.nio.file.Path;
 import java.util.HashMap;
 import java.util.Map;
+import java.util.Set;
 import org.apache.flink.api.common.JobID;
+import org.apache.flink.api.common.JobStatus;
 import org.apache.flink.configuration.Configuration;
 import org.apache.flink.core.execution.SavepointFormatType;
+import org.apache.flink.runtime.execution.ExecutionState;
+import org.apache.flink.runtime.executiongraph.AccessExecutionGraph;
+import org.apache.flink.runtime.executiongraph.AccessExecutionVertex;
 import org.apache.flink.runtime.jobgraph.JobGraph;
 import org.apache.flink.runtime.jobgraph.SavepointRestoreSettings;
 import org.apache.flink.runtime.minicluster.MiniCluster;
@@ -60,6 +65,7 @@ public final class Driver {
             case "start":
                 return start(words);
             case "rows":
+                awaitTasks();
                 Pace.await(Long.parseLong(words[1]));
                 return "";
             case "checkpoint":
@@ -110,6 +116,18 @@ public final class Driver {
         cluster.runDetached(graph);
         job = graph.getJobID();
         return job.toHexString();
+    }
+
+    /** A snapshot is refused while any task is still starting. */
+    private void awaitTasks() throws Exception {
+        Set<ExecutionState> started = Set.of(ExecutionState.RUNNING, ExecutionState.FINISHED);
+        for (boolean all = false; !all; Thread.sleep(20)) {
+            AccessExecutionGraph graph = cluster.getExecutionGraph(job).get();
+            all = graph.getState() == JobStatus.RUNNING;
+            for (AccessExecutionVertex task : graph.getAllExecutionVertices()) {
+                all &= started.contains(task.getExecutionState());
+            }
+        }
     }
 
     private static void addScript(StreamExecutionEnvironment environment, String script) {

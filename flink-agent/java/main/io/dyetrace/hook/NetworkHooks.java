@@ -6,6 +6,7 @@ import static net.bytebuddy.matcher.ElementMatchers.takesArgument;
 import io.dyetrace.agent.Hook;
 import io.dyetrace.task.Shuffle;
 import io.dyetrace.task.SourceTrace;
+import java.io.IOException;
 import java.util.List;
 import net.bytebuddy.asm.Advice;
 import org.apache.flink.api.common.eventtime.WatermarkOutput;
@@ -62,20 +63,22 @@ public final class NetworkHooks {
     }
 
     static final class Send {
-        @Advice.OnMethodEnter(suppress = Throwable.class)
+        @Advice.OnMethodEnter
         static void enter(
                 @Advice.Argument(0) Object element,
                 @Advice.Argument(1) int subpartition,
-                @Advice.FieldValue("targetPartition") ResultPartitionWriter partition) {
+                @Advice.FieldValue("targetPartition") ResultPartitionWriter partition)
+                throws IOException {
             Shuffle.sending(element, partition, subpartition);
         }
     }
 
     static final class Broadcast {
-        @Advice.OnMethodEnter(suppress = Throwable.class)
+        @Advice.OnMethodEnter
         static void enter(
                 @Advice.Argument(0) Object element,
-                @Advice.FieldValue("targetPartition") ResultPartitionWriter partition) {
+                @Advice.FieldValue("targetPartition") ResultPartitionWriter partition)
+                throws IOException {
             Shuffle.sending(element, partition, Shuffle.BROADCAST);
         }
     }

@@ -1,5 +1,6 @@
 package io.dyetrace.task;
 
+import io.dyetrace.agent.Faults;
 import io.dyetrace.send.Ids;
 import io.dyetrace.wire.Kind;
 import io.dyetrace.wire.Selection;
@@ -70,8 +71,8 @@ public final class Shuffle {
         }
     }
 
-    /** Called before anything is written to the network. */
-    public static void sending(Object element, ResultPartitionWriter partition, int subpartition) {
+    /** Called before anything is written to the network. It fails where writing the record would, as on cancelling. */
+    public static void sending(Object element, ResultPartitionWriter partition, int subpartition) throws IOException {
         TaskTrace task = TaskTrace.current();
         if (task == null || task.label.isBlank() || task.emitter == null) {
             return;
@@ -80,8 +81,8 @@ public final class Shuffle {
                 && ((SerializationDelegate<?>) element).getInstance() instanceof StreamRecord) {
             try {
                 task.shuffle.send(task.label, partition, subpartition);
-            } catch (IOException | IllegalStateException partitionClosed) {
-                // Writing the record fails in the same way, which is for Flink to report.
+            } catch (LinkageError e) {
+                Faults.hookFailed(e);
             }
         }
     }
