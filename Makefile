@@ -31,6 +31,7 @@ sweep: fetch
 	DYETRACE_LINEAGE_JOBS=1000 cargo test --locked --release --test answers generated
 	DYETRACE_FAULTS=200 cargo test --locked --release --test pipeline faults
 	DYETRACE_LINEAGE_JOBS=1000 cargo test --locked --release --test answers generated
+	DYETRACE_KILLS=50 cargo test --locked --release --test state killed
 	DYETRACE_TUI_EVENTS=10000000 cargo test --locked --release --test tui memory -- --show-output
 
 # Has real Flink write the expected output of tests/differential/cases anew.

@@ -1,11 +1,13 @@
 //! The embedded engine: Flink SQL to a plan, operators and state.
 
+pub mod checkpoint;
 pub mod connector;
 mod error;
 mod execution;
 mod format;
 mod hooks;
 mod job;
+pub mod migration;
 mod operators;
 mod options;
 mod record;
@@ -17,3 +19,4 @@ pub use error::JobError;
 pub use hooks::check_rules;
 pub use job::run;
 pub use options::{Feed, FeedContent, FeedItem, Masking, RunOptions, SinkChange, Sinks, Stdout};
+pub use state::{Entries, Field, StateSpec};

@@ -8,6 +8,8 @@ use dyetrace_trace::rules::MaskKey;
 use dyetrace_trace::wire::Rule;
 use dyetrace_trace::{OperatorId, Row, RowKind};
 
+use crate::checkpoint::Recovery;
+
 /// Where the print connector writes.
 pub type Stdout = Arc<Mutex<dyn Write + Send>>;
 
@@ -26,6 +28,8 @@ pub struct RunOptions {
     pub sinks: Sinks,
     /// Runs the job as a batch would: nothing is late, and no state expires.
     pub lossless: bool,
+    /// The state to start from, and where to save it.
+    pub recovery: Option<Arc<Recovery>>,
 }
 
 impl Default for RunOptions {
@@ -39,6 +43,7 @@ impl Default for RunOptions {
             feed: None,
             sinks: Sinks::Real,
             lossless: false,
+            recovery: None,
         }
     }
 }

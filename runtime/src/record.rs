@@ -35,6 +35,8 @@ pub enum Element {
     Record(Record),
     Watermark(i64),
     Idle(bool),
+    /// Nothing follows on this channel until a checkpoint has been handed in.
+    Barrier,
     /// Nothing follows on this channel.
     End,
 }

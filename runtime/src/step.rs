@@ -3,10 +3,14 @@
 use bytes::Bytes;
 use dyetrace_trace::{Row, RowKind, drop_reason};
 
+use crate::checkpoint::SavedOperator;
 use crate::hooks::{Activation, Cause, Hooks, Moment, Signal, WatermarkLine};
 use crate::operators::Outcome;
 use crate::record::{Element, Record, Tag};
 use crate::state::{Cursor, Domain, Span, State, StateSpec, Table, Timer, Timers};
+
+/// The name under which a subtask's own watermark is saved.
+pub const WATERMARK: &str = "watermark";
 
 /// The surroundings of one subtask, which last from step to step.
 pub struct Services {
@@ -54,6 +58,16 @@ impl Services {
     #[inline]
     pub fn take_alarm(&mut self) -> bool {
         self.alarm.take_if(|alarm| *alarm <= self.context.now_ms).is_some()
+    }
+
+    pub fn save(&mut self, is_full: bool) -> SavedOperator {
+        SavedOperator {
+            states: self.tables.iter().map(|table| table.spec.clone()).collect(),
+            tables: self.tables.iter_mut().map(|table| table.save(is_full)).collect(),
+            timers: self.timers.save(),
+            progress: vec![[(WATERMARK.into(), self.watermark)].into()],
+            positions: Default::default(),
+        }
     }
 
     pub fn state_entries(&self) -> u64 {

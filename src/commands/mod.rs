@@ -13,10 +13,12 @@ mod flink_agent;
 mod history;
 mod import;
 mod ingest;
+mod migrate;
 mod replay;
 mod run;
 mod runs;
 mod sql;
+mod state;
 mod store;
 mod tap;
 mod tui;
@@ -52,6 +54,8 @@ pub enum Command {
     Sql(sql::Args),
 
     // Operate.
+    State(state::Args),
+    Migrate(migrate::Args),
     Store(store::Args),
     Export(export::Args),
     Import(import::Args),
@@ -84,6 +88,8 @@ impl Command {
             Self::Sql(args) => sql::run(args),
 
             // Operate.
+            Self::State(args) => state::run(args),
+            Self::Migrate(args) => migrate::run(args),
             Self::Store(args) => store::run(args),
             Self::Export(args) => export::run(args),
             Self::Import(args) => import::run(args),

@@ -128,6 +128,7 @@ fn on_flink(config: &Config, run: &Run, changes: &Changes, name: &str, version: 
         settings,
         pressure: Pressure::Block,
         plan: None,
+        checkpointing: Default::default(),
         flink_version: version,
     };
     let (jvm, recording) = (record::flink::prepare(&job)?, Recording::start(config, Route::Direct)?);

@@ -4,6 +4,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, bail, ensure};
 use clap::ValueEnum;
+use dyetrace_runtime::checkpoint::Checkpointing;
 use dyetrace_trace::rules::Level;
 use dyetrace_trace::sender::Pressure;
 use dyetrace_trace::wire::Rule;
@@ -73,6 +74,18 @@ pub struct Args {
     #[arg(long, value_name = "FILE")]
     plan: Option<PathBuf>,
 
+    /// Take periodic checkpoints in this folder, and resume from the latest if there is one
+    #[arg(long, value_name = "DIR")]
+    checkpoints: Option<PathBuf>,
+
+    /// Save the job's state in this new folder when it stops or ends
+    #[arg(long, value_name = "DIR")]
+    savepoint: Option<PathBuf>,
+
+    /// Start from this savepoint or checkpoint
+    #[arg(long, value_name = "DIR")]
+    restore: Option<PathBuf>,
+
     /// With --engine flink: 1.20.5 or 2.3.0. It overrides FLINK_HOME
     #[arg(long, value_name = "VERSION")]
     flink_version: Option<String>,
@@ -104,6 +117,11 @@ pub fn run(args: Args) -> anyhow::Result<Exit> {
     let job = args.job(&config)?;
     if args.engine == Engine::Embedded && job.flink_version.is_some() {
         bail!("--flink-version needs --engine flink");
+    }
+    if args.engine == Engine::Flink && job.checkpointing != Checkpointing::default() {
+        bail!(
+            "--checkpoints, --savepoint and --restore are for the embedded engine; give Flink its own options with --set"
+        );
     }
     let route = match (args.agent, args.kafka.resolve(&config)) {
         (Some(address), _) => Route::Agent(config.collector(address)),
@@ -144,6 +162,11 @@ impl Args {
                 OnPressure::Shed => Pressure::Shed,
             },
             plan: self.plan.clone(),
+            checkpointing: Checkpointing {
+                checkpoints: self.checkpoints.clone(),
+                savepoint: self.savepoint.clone(),
+                restore: self.restore.clone(),
+            },
             flink_version: self.flink_version.clone(),
         })
     }

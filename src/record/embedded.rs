@@ -6,6 +6,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex};
 
 use anyhow::{Context, ensure};
+use dyetrace_runtime::checkpoint::{Checkpointing, Recovery};
 use dyetrace_runtime::sql::{self, CompileOptions, Statement};
 use dyetrace_runtime::{Masking, RunOptions};
 use dyetrace_trace::graph::{GRAPH_VERSION, Graph};
@@ -20,7 +21,7 @@ const DEFAULT_SEND_BUFFER: &str = "16MiB";
 impl Recording {
     /// Runs one graph as a new run, and returns that run's id. `options.stop` is replaced by the recording's flag.
     pub fn embedded(&self, graph: &Graph, name: &str, options: RunOptions, on: Pressure) -> anyhow::Result<String> {
-        let id = format!("{:032x}", rand::random::<u128>());
+        let id = options.recovery.as_ref().map_or_else(new_run_id, |recovery| recovery.run.clone());
         let run = Run { id: id.clone(), name: name.into(), engine: "embedded".into() };
         let buffer = self.config.agent.send_buffer.as_deref().unwrap_or(DEFAULT_SEND_BUFFER);
         let buffer = units::bytes(buffer).map_err(anyhow::Error::msg).context("bad agent.send_buffer")?;
@@ -49,6 +50,12 @@ pub fn run(job: &Job, recording: &Recording) -> anyhow::Result<()> {
         stdout: Arc::new(Mutex::new(StopOnClosedPipe(stop.clone()))),
         ..RunOptions::default()
     };
+    let keeps_state = job.checkpointing != Checkpointing::default();
+    let job_count = statements.iter().filter(|statement| matches!(statement, Statement::Job(_))).count();
+    ensure!(
+        !keeps_state || job_count == 1,
+        "saved state needs a script with one job; put its INSERTs in a STATEMENT SET"
+    );
     let mut jobs = 0;
     for statement in statements.iter().take_while(|_| !stop.load(Ordering::Relaxed)) {
         match statement {
@@ -56,7 +63,9 @@ pub fn run(job: &Job, recording: &Recording) -> anyhow::Result<()> {
             Statement::Job(graph) => {
                 jobs += 1;
                 let name = if jobs == 1 { job.name.clone() } else { format!("{}-{jobs}", job.name) };
-                recording.embedded(graph, &name, options.clone(), job.pressure)?;
+                let recovery = keeps_state.then(|| Recovery::prepare(&job.checkpointing, graph, new_run_id()));
+                let options = RunOptions { recovery: recovery.transpose()?.map(Arc::new), ..options.clone() };
+                recording.embedded(graph, &name, options, job.pressure)?;
             }
         }
     }
@@ -69,6 +78,10 @@ fn compile(job: &Job) -> anyhow::Result<Vec<Statement>> {
     let statements = sql::compile(&job.text, &options).with_context(|| script.to_string())?;
     ensure!(!statements.is_empty(), "{script} has nothing to run: it needs an INSERT or a query");
     Ok(statements)
+}
+
+fn new_run_id() -> String {
+    format!("{:032x}", rand::random::<u128>())
 }
 
 fn read_plan(file: &Path) -> anyhow::Result<Graph> {

@@ -18,6 +18,7 @@ use std::sync::{Arc, Mutex, PoisonError};
 use std::time::Duration;
 
 use anyhow::anyhow;
+use dyetrace_runtime::checkpoint::Checkpointing;
 use dyetrace_trace::sender::{Collector, Pressure};
 use dyetrace_trace::wire::Rule;
 pub use route::Route;
@@ -47,6 +48,7 @@ pub struct Job {
     pub settings: Vec<(String, String)>,
     pub pressure: Pressure,
     pub plan: Option<PathBuf>,
+    pub checkpointing: Checkpointing,
     pub flink_version: Option<String>,
 }
 

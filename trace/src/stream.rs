@@ -30,6 +30,9 @@ pub trait Outlet: Send + Sync {
     /// Takes a control event, which does not compete with record events for room.
     fn control(&self, event: Event);
 
+    /// Waits until all that it has taken so far is safe, unless it is to shed.
+    fn settle(&self) {}
+
     /// The rules that `watch` and `tap` have set, if they changed since the version `seen`, which is then updated.
     fn live_rules(&self, seen: &mut u64) -> Option<RuleSet>;
 }

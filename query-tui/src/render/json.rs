@@ -51,6 +51,12 @@ impl Serialize for Scalar<'_> {
 /// An object whose keys keep the order of the columns.
 pub struct Fields<'a>(pub(crate) Vec<(&'a str, &'a Value)>);
 
+impl<'a> FromIterator<(&'a str, &'a Value)> for Fields<'a> {
+    fn from_iter<I: IntoIterator<Item = (&'a str, &'a Value)>>(fields: I) -> Self {
+        Self(fields.into_iter().collect())
+    }
+}
+
 impl Serialize for Fields<'_> {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
         serializer.collect_map(self.0.iter().map(|&(name, value)| (name, Scalar(value))))

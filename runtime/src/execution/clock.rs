@@ -14,7 +14,9 @@ pub struct Clock {
 
 impl Clock {
     pub fn new(is_real: bool, start_ms: i64) -> Self {
-        Self { is_real, now: start_ms }
+        let mut clock = Self { is_real, now: start_ms };
+        clock.refresh();
+        clock
     }
 
     /// The time at the last `refresh` or `jump_to`.

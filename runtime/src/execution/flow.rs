@@ -1,5 +1,6 @@
 //! Carries elements through one worker's subtasks, depth first. A step ends before its outputs set off the next.
 
+use std::sync::atomic::Ordering;
 use std::time::Duration;
 
 use super::Shared;
@@ -9,7 +10,7 @@ use super::node::{Node, Sleep};
 use super::scan::Scan;
 use super::topology::{Edge, Partitioning, owner};
 use crate::hooks::Signal;
-use crate::operators::{Failure, Outcome};
+use crate::operators::{Failure, Operator, Outcome};
 use crate::record::{Element, Record};
 use crate::state::Domain;
 use crate::step::Services;
@@ -71,15 +72,26 @@ impl<'a> Flow<'a> {
         self.act_on_scan(scan, |scan| if scan.has_ended { Ok(()) } else { scan.feed(content) })
     }
 
-    pub fn stop_scans(&mut self, is_chosen: impl Fn(&Scan) -> bool) -> Done {
-        (0..self.scans.len()).try_for_each(|scan| {
-            self.act_on_scan(scan, |scan| {
-                if !scan.has_ended && is_chosen(scan) {
-                    scan.end(false);
-                }
-                Ok(())
-            })
-        })
+    /// Takes each active scan to the end of its current message, and lets it end or send a barrier there.
+    pub fn halt_scans(&mut self, halt: impl Fn(&mut Scan)) -> Done {
+        for scan in 0..self.scans.len() {
+            while self.scans[scan].is_active()
+                && !self.scans[scan].can_halt()
+                && !self.is_held(scan)
+                && self.poll(scan)?
+            {}
+            if self.scans[scan].is_active() && self.scans[scan].can_halt() {
+                self.act_on_scan(scan, |scan| {
+                    halt(scan);
+                    Ok(())
+                })?;
+            }
+        }
+        Ok(())
+    }
+
+    pub fn share_time(&self) {
+        self.shared.latest_ms.fetch_max(self.clock.now(), Ordering::Relaxed);
     }
 
     /// Takes a batch from another worker, and says whether there was one.
@@ -93,7 +105,7 @@ impl<'a> Flow<'a> {
     pub fn serve_due(&mut self) -> Done {
         let now = self.clock.now();
         for position in 0..self.nodes.len() {
-            if self.nodes[position].as_ref().is_some_and(|node| node.sleep.is_none() && node.open_channels > 0) {
+            if self.nodes[position].as_ref().is_some_and(Node::is_active) {
                 // A timer waits for the end of its millisecond, in which more rows may come.
                 self.fire_timers(position, Domain::Processing, now - 1)?;
                 self.act(position, Node::check_alarm)?;
@@ -116,9 +128,13 @@ impl<'a> Flow<'a> {
     /// Hands on what sinks and exchanges have buffered.
     pub fn flush(&mut self) -> Done {
         self.exchange.flush();
+        self.for_each_operator(|operator| operator.flush())
+    }
+
+    pub fn for_each_operator(&mut self, action: impl Fn(&mut dyn Operator) -> Outcome) -> Done {
         for (operator, node) in self.shared.graph.operators.iter().zip(&mut self.nodes) {
-            if let Some(node) = node.as_mut().filter(|node| node.open_channels > 0) {
-                node.operator.flush().map_err(|failure| JobError::from_failure(&operator.name, failure))?;
+            if let Some(node) = node {
+                action(&mut *node.operator).map_err(|failure| JobError::from_failure(&operator.name, failure))?;
             }
         }
         Ok(())
@@ -177,13 +193,18 @@ impl<'a> Flow<'a> {
             Element::Record(ref record) => return self.deliver_record(address, record, origin),
             Element::Watermark(watermark) => node.combine(address, Signal::Watermark(watermark)),
             Element::Idle(idle) => node.combine(address, Signal::Idle(idle)),
-            Element::End => {
-                node.open_channels -= 1;
-                return if node.open_channels == 0 { self.finish(address.to) } else { Ok(()) };
+            Element::Barrier | Element::End => {
+                match element {
+                    Element::Barrier => node.barriers += 1,
+                    _ => node.open_channels -= 1,
+                }
+                let has_ended = node.open_channels == 0;
+                return if node.is_aligned() { self.align(address.to, has_ended) } else { Ok(()) };
             }
         };
         if let Some(watermark) = passed.watermark {
-            node.services.watermark = watermark;
+            // After a restore, the inputs start again from at or below what the operator had reached.
+            node.services.watermark = node.services.watermark.max(watermark);
             self.fire_timers(address.to, Domain::Event, watermark)?;
         }
         self.act(address.to, |Node { operator, services, .. }| {
@@ -228,13 +249,13 @@ impl<'a> Flow<'a> {
         Ok(())
     }
 
-    fn finish(&mut self, position: usize) -> Done {
-        self.fire_timers(position, Domain::Processing, self.clock.now())?;
+    fn align(&mut self, position: usize, has_ended: bool) -> Done {
+        if has_ended {
+            self.fire_timers(position, Domain::Processing, self.clock.now())?;
+        }
         self.act(position, |node| {
-            node.operator.finish(&mut node.services)?;
-            node.services.alarm = None;
-            node.services.timers.forget(Domain::Processing);
-            node.services.out.push(Element::End);
+            node.operator.drain(&mut node.services)?;
+            node.services.out.push(if has_ended { Element::End } else { Element::Barrier });
             Ok(())
         })
     }
@@ -286,7 +307,7 @@ impl<'a> Flow<'a> {
     }
 
     /// Every subtask's services, with its position, and with its clock set.
-    fn services(&mut self) -> impl Iterator<Item = (usize, &mut Services)> {
+    pub fn services(&mut self) -> impl Iterator<Item = (usize, &mut Services)> {
         let scans = self.scans.iter_mut().map(|scan| (scan.position, &mut scan.services));
         let nodes = self.nodes.iter_mut().enumerate().filter_map(|(at, node)| Some((at, &mut node.as_mut()?.services)));
         let now = self.clock.now();

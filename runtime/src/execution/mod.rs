@@ -1,5 +1,6 @@
 //! Scheduling. Worker N runs subtask N of every operator, so a record changes threads only where its key says so.
 
+mod checkpoints;
 mod clock;
 mod exchange;
 mod flow;
@@ -11,16 +12,20 @@ mod values;
 mod valve;
 mod worker;
 
+use std::collections::HashMap;
 use std::sync::atomic::{AtomicBool, AtomicI64, Ordering};
+use std::sync::{Mutex, PoisonError};
 
 pub use clock::wall_ms;
 use dyetrace_trace::graph::{Graph, Spec};
 use exchange::Exchange;
-pub use topology::Topology;
+pub use topology::{Topology, owner};
 pub use worker::Worker;
 
-use crate::connector::{self, Site, Source};
+use crate::checkpoint::{Coordinator, Restored};
+use crate::connector::{self, Positions, Site, Source};
 use crate::hooks::Tracing;
+use crate::operators::{Outcome, Setup};
 use crate::{JobError, RunOptions};
 
 /// One worker's sources, each with its operator's position in the graph.
@@ -32,6 +37,11 @@ pub struct Shared<'a> {
     pub options: &'a RunOptions,
     pub topology: Topology,
     pub tracing: Option<&'a Tracing<'a>>,
+    pub coordinator: Option<&'a Coordinator<'a>>,
+    /// By position: where a restored source or sink had got to.
+    positions: HashMap<usize, Positions>,
+    /// By position and subtask, until that is built.
+    restored: Mutex<HashMap<(usize, usize), Restored>>,
     start_ms: i64,
     latest_ms: AtomicI64,
     aborted: AtomicBool,
@@ -43,9 +53,20 @@ impl<'a> Shared<'a> {
         options: &'a RunOptions,
         topology: Topology,
         tracing: Option<&'a Tracing<'a>>,
+        coordinator: Option<&'a Coordinator<'a>>,
         start_ms: i64,
     ) -> Self {
-        Self { graph, options, topology, tracing, start_ms, latest_ms: start_ms.into(), aborted: false.into() }
+        let mut saved = options.recovery.as_ref().map(|recovery| recovery.take_operators()).unwrap_or_default();
+        let (mut positions, mut restored) = (HashMap::new(), HashMap::new());
+        for (position, operator) in graph.operators.iter().enumerate() {
+            if let Some(saved) = saved.remove(&operator.id) {
+                positions.insert(position, saved.positions.clone());
+                restored
+                    .extend((0..).map(|subtask| (position, subtask)).zip(saved.split(topology.parallelism[position])));
+            }
+        }
+        let (restored, latest_ms, aborted) = (restored.into(), start_ms.into(), false.into());
+        Self { graph, options, topology, tracing, coordinator, positions, restored, start_ms, latest_ms, aborted }
     }
 
     pub fn exchanges(&self) -> Vec<Exchange> {
@@ -62,10 +83,26 @@ impl<'a> Shared<'a> {
         self.aborted.store(true, Ordering::Relaxed);
     }
 
-    pub fn site(&self, position: usize, subtask: usize) -> Site<'a> {
+    pub fn is_aborted(&self) -> bool {
+        self.aborted.load(Ordering::Relaxed)
+    }
+
+    fn setup(&self, position: usize, subtask: usize) -> Outcome<Setup<'_>> {
+        let restored = self.restored.lock().unwrap_or_else(PoisonError::into_inner).remove(&(position, subtask));
+        Setup::new(self.site(position, subtask), self.options, restored.unwrap_or_default())
+    }
+
+    fn site(&self, position: usize, subtask: usize) -> Site<'_> {
         let (graph, parallelism) = (self.graph, self.topology.parallelism[position]);
         let operator = &graph.operators[position];
-        Site { graph, operator, subtask, parallelism, stdout: &self.options.stdout, restored: None }
+        Site {
+            graph,
+            operator,
+            subtask,
+            parallelism,
+            stdout: &self.options.stdout,
+            restored: self.positions.get(&position),
+        }
     }
 }
 

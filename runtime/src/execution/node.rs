@@ -7,8 +7,9 @@ use dyetrace_trace::Row;
 use super::Shared;
 use super::exchange::Address;
 use super::valve::{Passed, Valve};
+use crate::checkpoint::SavedOperator;
 use crate::hooks::{Cause, Signal, WatermarkLine};
-use crate::operators::{self, Operator, Outcome, Placement, Setup};
+use crate::operators::{self, Operator, Outcome, Placement};
 use crate::record::{Element, Record};
 use crate::state::Timer;
 use crate::step::Services;
@@ -34,6 +35,8 @@ pub struct Node {
     /// What arrived while it slept.
     pub waiting: VecDeque<(Address, Element)>,
     pub open_channels: usize,
+    /// How many of them have sent the barrier of the checkpoint in progress.
+    pub barriers: usize,
     /// Whether each of its outputs comes from its step's input alone.
     pub is_stateless: bool,
     placement: Placement,
@@ -43,8 +46,9 @@ pub struct Node {
 
 impl Node {
     pub fn new(shared: &Shared<'_>, position: usize, subtask: usize) -> Outcome<Self> {
-        let mut setup = Setup::new(shared.site(position, subtask), shared.options)?;
+        let mut setup = shared.setup(position, subtask)?;
         let operator = operators::build(&mut setup)?;
+        let services = setup.into_services();
         let described = &shared.graph.operators[position];
         let input = |side: usize| {
             let senders = shared.topology.senders(position, side, subtask);
@@ -62,14 +66,31 @@ impl Node {
         Ok(Self {
             placement: operator.placement(),
             operator,
-            services: setup.into_services(),
+            valve: Valve::of_inputs(inputs.len()),
+            services,
+            barriers: 0,
             sleep: None,
             waiting: VecDeque::new(),
             open_channels: inputs.iter().map(|input| input.names.len()).sum(),
             is_stateless: !described.spec.is_stateful(),
-            valve: Valve::of_inputs(inputs.len()),
             inputs,
         })
+    }
+
+    /// Whether every channel has ended or sent its barrier, so that it must not emit.
+    pub fn is_aligned(&self) -> bool {
+        self.barriers >= self.open_channels
+    }
+
+    /// Whether its processing-time timers and its alarm may go off.
+    pub fn is_active(&self) -> bool {
+        self.sleep.is_none() && !self.is_aligned()
+    }
+
+    pub fn save(&mut self, is_full: bool) -> Outcome<SavedOperator> {
+        let mut saved = self.services.save(is_full);
+        self.barriers = 0;
+        self.operator.save(&mut saved.progress[0], &mut saved.positions).map(|()| saved)
     }
 
     #[inline]

@@ -6,16 +6,18 @@ use dyetrace_trace::{RowKind, error_class};
 use super::Shared;
 use super::split_watermarks::SplitWatermarks;
 use crate::FeedContent;
+use crate::checkpoint::SavedOperator;
 use crate::connector::{ConnectorError, Polled, Source};
-use crate::operators::{Failure, Outcome, Setup};
+use crate::operators::{Failure, Outcome};
 use crate::record::{Element, Record, SourceRow, Tag};
-use crate::step::Services;
+use crate::step::{Services, WATERMARK};
 
 pub struct Scan {
     /// In the graph.
     pub position: usize,
     pub services: Services,
     pub has_ended: bool,
+    has_sent_barrier: bool,
     /// `None` where a feed stands in for it.
     pub source: Option<Box<dyn Source>>,
     splits: Vec<String>,
@@ -31,7 +33,7 @@ pub struct Scan {
 
 impl Scan {
     pub fn new(shared: &Shared<'_>, position: usize, subtask: usize, source: Option<Box<dyn Source>>) -> Outcome<Self> {
-        let mut setup = Setup::new(shared.site(position, subtask), shared.options)?;
+        let mut setup = shared.setup(position, subtask)?;
         let (mut emits, mut watermarks) = (None, None);
         if let Spec::Source(spec) = &setup.operator().spec {
             emits.clone_from(&spec.emits);
@@ -41,10 +43,12 @@ impl Scan {
             }
         }
         setup.rings_at_start = watermarks.is_some();
+        setup.first_watermark = setup.restored_time(WATERMARK);
         Ok(Self {
             position,
             services: setup.into_services(),
             has_ended: false,
+            has_sent_barrier: false,
             source,
             splits: Vec::new(),
             emits,
@@ -98,14 +102,36 @@ impl Scan {
     }
 
     pub fn check_alarm(&mut self) {
-        if let (true, Some(watermarks)) = (self.services.take_alarm(), &mut self.watermarks) {
+        if let (true, Some(watermarks)) = (self.is_active() && self.services.take_alarm(), &mut self.watermarks) {
             watermarks.on_alarm(&mut self.services);
         }
     }
 
+    pub fn is_active(&self) -> bool {
+        !self.has_ended && !self.has_sent_barrier
+    }
+
+    /// False in the middle of a message that gives several rows.
+    pub fn can_halt(&self) -> bool {
+        self.source.as_ref().is_none_or(|source| source.positions().is_some())
+    }
+
+    pub fn send_barrier(&mut self) {
+        self.services.out.push(Element::Barrier);
+        self.has_sent_barrier = true;
+    }
+
+    pub fn save(&mut self) -> SavedOperator {
+        let mut saved = self.services.save(true);
+        saved.positions = self.source.as_ref().and_then(|source| source.positions()).unwrap_or_default();
+        self.watermarks.iter().for_each(|watermarks| watermarks.save(&mut saved.progress[0]));
+        self.has_sent_barrier = false;
+        saved
+    }
+
     /// Only an input that is complete sends the final watermark.
     pub fn end(&mut self, is_complete: bool) {
-        if let Some(watermarks) = self.watermarks.take() {
+        if let Some(watermarks) = &mut self.watermarks {
             watermarks.finish(&mut self.services);
         }
         if is_complete {

@@ -5,7 +5,10 @@ use dyetrace_trace::graph::{Table, Watermark};
 use crate::hooks::{Signal, WatermarkLine};
 use crate::operators::{Jumps, Outcome, Setup, WatermarkRule};
 use crate::record::{Record, SourceRow, Tag};
+use crate::state::Progress;
 use crate::step::Services;
+
+const SPLIT_PREFIX: &str = "split ";
 
 const EMIT_STRATEGY: &str = "scan.watermark.emit.strategy";
 
@@ -29,19 +32,27 @@ pub struct SplitWatermarks {
     splits: Vec<Split>,
     is_idle: bool,
     opened_ms: Option<i64>,
+    restored: Progress,
 }
 
 impl SplitWatermarks {
     pub fn new(setup: &Setup<'_>, table: &Table, watermark: &Watermark, is_live: bool) -> Outcome<Self> {
         let is_periodic = is_live && table.options.get(EMIT_STRATEGY).is_none_or(|strategy| strategy != "on-event");
         let rule = WatermarkRule::new(setup, watermark)?;
-        Ok(Self { rule, is_periodic, splits: Vec::new(), is_idle: false, opened_ms: None })
+        Ok(Self {
+            rule,
+            is_periodic,
+            splits: Vec::new(),
+            is_idle: false,
+            opened_ms: None,
+            restored: setup.restored.progress.clone(),
+        })
     }
 
     pub fn add_split(&mut self, services: &mut Services, name: String) {
         let split = Split {
+            watermark: self.restored.get(&format!("{SPLIT_PREFIX}{name}")).copied().unwrap_or(i64::MIN),
             name,
-            watermark: i64::MIN,
             reported: i64::MIN,
             jumps: Jumps::default(),
             last_row_ms: services.context.now_ms,
@@ -104,7 +115,11 @@ impl SplitWatermarks {
         }
     }
 
-    pub fn finish(mut self, services: &mut Services) {
+    pub fn save(&self, progress: &mut Progress) {
+        progress.extend(self.splits.iter().map(|split| (format!("{SPLIT_PREFIX}{}", split.name), split.watermark)));
+    }
+
+    pub fn finish(&mut self, services: &mut Services) {
         self.set_idle(services, false);
     }
 

@@ -6,6 +6,7 @@ use std::time::{Duration, Instant};
 
 use dyetrace_trace::graph::Spec;
 
+use super::checkpoints::Participant;
 use super::clock::Clock;
 use super::exchange::Exchange;
 use super::flow::Flow;
@@ -34,7 +35,7 @@ impl<'a> Worker<'a> {
         let mut worker = Self::open(shared, exchange, sources, is_live)?;
         let outcome = worker.work();
         worker.flow.close(outcome.as_ref().err());
-        worker.share_time();
+        worker.flow.share_time();
         outcome
     }
 
@@ -59,19 +60,26 @@ impl<'a> Worker<'a> {
     fn work(&mut self) -> Result<(), JobError> {
         let shared = self.flow.shared;
         let mut was_busy = true;
-        while !self.flow.has_ended() && !shared.aborted.load(Ordering::Relaxed) {
+        let mut participant = shared.coordinator.map(Participant::new);
+        while !participant.as_ref().map_or_else(|| self.flow.has_ended(), Participant::is_done) {
+            if shared.is_aborted() {
+                return Ok(());
+            }
             self.flow.clock.refresh();
             self.flow.serve_due()?;
             if shared.options.stop.load(Ordering::Relaxed) {
-                self.flow.stop_scans(|_| true)?;
+                self.flow.halt_scans(|scan| scan.end(false))?;
                 self.fed = None;
+            }
+            if let Some(participant) = &mut participant {
+                participant.advance(&mut self.flow)?;
             }
             let is_busy = self.flow.receive(Duration::ZERO)? | self.poll_scans()? | self.take_feed()?;
             if self.last_upkeep.elapsed() >= UPKEEP_INTERVAL {
                 self.last_upkeep = Instant::now();
                 self.flow.flush()?;
                 self.flow.tick();
-                self.share_time();
+                self.flow.share_time();
             }
             if !is_busy {
                 self.wait(was_busy)?;
@@ -79,7 +87,7 @@ impl<'a> Worker<'a> {
             was_busy = is_busy;
         }
         self.flow.exchange.flush();
-        Ok(())
+        self.flow.for_each_operator(|operator| operator.finish())
     }
 
     fn poll_scans(&mut self) -> Result<bool, JobError> {
@@ -87,7 +95,7 @@ impl<'a> Worker<'a> {
             let mut is_busy = false;
             if !self.flow.exchange.is_congested() {
                 for scan in 0..self.flow.scans.len() {
-                    is_busy |= !self.flow.scans[scan].has_ended && !self.flow.is_held(scan) && self.flow.poll(scan)?;
+                    is_busy |= self.flow.scans[scan].is_active() && !self.flow.is_held(scan) && self.flow.poll(scan)?;
                 }
             }
             if !is_busy {
@@ -106,7 +114,11 @@ impl<'a> Worker<'a> {
         match self.fed.take().map_or_else(next, |item| Ok(Some(item))).map_err(JobError::Input)? {
             Some(item) if item.time_ms > self.flow.clock.now() => self.fed = Some(item),
             Some(item) => self.deliver_fed(item)?,
-            None => self.flow.stop_scans(|scan| scan.source.is_none())?,
+            None => self.flow.halt_scans(|scan| {
+                if scan.source.is_none() {
+                    scan.end(false);
+                }
+            })?,
         }
         Ok(self.fed.is_none())
     }
@@ -132,9 +144,10 @@ impl<'a> Worker<'a> {
         let sleeps = nodes().filter_map(|node| node.sleep.as_ref()).map(|sleep| sleep.until);
         let next_input = sleeps.chain(self.fed.as_ref().map(|item| item.time_ms)).min();
         if let (Some(next_input), false) = (next_input, self.flow.clock.is_real) {
-            let awake = || nodes().filter(|node| node.sleep.is_none()).map(|node| &node.services);
+            let awake = || nodes().filter(|node| node.is_active()).map(|node| &node.services);
             let timers = awake().filter_map(|services| Some(services.timers.next_time(Domain::Processing)? + 1));
-            let alarms = awake().chain(self.flow.scans.iter().map(|scan| &scan.services)).filter_map(|s| s.alarm);
+            let scans = self.flow.scans.iter().filter(|scan| scan.is_active()).map(|scan| &scan.services);
+            let alarms = awake().chain(scans).filter_map(|services| services.alarm);
             let next = timers.chain(alarms).fold(next_input, i64::min);
             self.flow.clock.jump_to(next);
             return Ok(());
@@ -144,9 +157,5 @@ impl<'a> Worker<'a> {
         }
         self.flow.exchange.flush();
         self.flow.receive(IDLE_WAIT).map(drop)
-    }
-
-    fn share_time(&self) {
-        self.flow.shared.latest_ms.fetch_max(self.flow.clock.now(), Ordering::Relaxed);
     }
 }

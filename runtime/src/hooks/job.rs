@@ -35,6 +35,7 @@ pub struct Tracing<'a> {
     taint: Taint,
     /// What every stream's OPEN holds beside its rules.
     open: Event,
+    attempt: u8,
     book: Arc<RuleBook>,
     job: Mutex<JobStream>,
 }
@@ -55,10 +56,12 @@ impl<'a> Tracing<'a> {
         let text =
             serde_json::to_string(&without_secrets(graph)).map_err(|error| JobError::Input(error.to_string()))?;
         let masked = options.masking.as_ref().map(|masking| masking.columns.clone()).unwrap_or_default();
-        let detail = Some(Box::new(Detail { masked, ..Detail::default() }));
+        let (attempt, restored_checkpoint) =
+            options.recovery.as_ref().map_or((0, None), |r| (r.attempt, r.restored_id));
+        let detail = Some(Box::new(Detail { masked, restored_checkpoint, ..Detail::default() }));
         let open = Event { time_ms: now, detail, ..Event::of(Kind::Open) };
         let mut job = JobStream {
-            stream: EventStream::new(StreamId::default(), outlet.clone()),
+            stream: EventStream::new(StreamId { attempt, ..StreamId::default() }, outlet.clone()),
             own_rules,
             live_rules: Vec::new(),
             live_version: 0,
@@ -68,14 +71,14 @@ impl<'a> Tracing<'a> {
         job.publish_rules(&book);
         job.send_rules(&book, open.clone());
         job.stream.control(Event { time_ms: now, text, ..Event::of(Kind::Graph) });
-        let tracing = Self { graph, outlet, taint, open, book, job: Mutex::new(job) };
+        let tracing = Self { graph, outlet, taint, open, attempt, book, job: Mutex::new(job) };
         tracing.tick(now);
         Ok(tracing)
     }
 
     /// Opens the stream of one subtask.
     pub fn hooks(&self, operator: &Operator, subtask: usize) -> Hooks {
-        let id = StreamId { operator: operator.id, subtask: subtask as u16, attempt: 0 };
+        let id = StreamId { operator: operator.id, subtask: subtask as u16, attempt: self.attempt };
         let (stream, masks) = (EventStream::new(id, self.outlet.clone()), self.taint.masks(operator.id));
         let recorder = Recorder::open(stream, operator, self.book.clone(), masks, self.open.clone());
         Hooks { attention: recorder.attention(), recorder: Some(Box::new(recorder)), ..Hooks::default() }
@@ -96,6 +99,12 @@ impl<'a> Tracing<'a> {
             job.last_heartbeat = Instant::now();
             job.stream.control(Event { time_ms: now, ..Event::of(Kind::Stats) });
         }
+    }
+
+    /// Returns once the events that came before the checkpoint are safe, so that a restore leaves no hole.
+    pub fn checkpoint(&self, id: u64, now: i64) {
+        self.job().stream.control(Event { time_ms: now, count: id, ..Event::of(Kind::Checkpoint) });
+        self.outlet.settle();
     }
 
     pub fn close(&self, now: i64, failure: Option<&JobError>) {

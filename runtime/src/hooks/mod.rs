@@ -19,6 +19,7 @@ use dyetrace_trace::{Event, Kind, Row, RowKind, drop_reason, error_class};
 use flight::Incident;
 pub use job::{Tracing, check_rules};
 use recorder::Recorder;
+pub use secrets::without_secrets;
 use stats::Counters;
 pub use watermarks::{Signal, WatermarkLine};
 
@@ -239,6 +240,12 @@ impl Hooks {
         if let Some(recorder) = &mut self.recorder {
             recorder.tick(moment, &self.counters);
             self.attention = recorder.attention();
+        }
+    }
+
+    pub fn checkpoint(&mut self, id: u64, moment: Moment) {
+        if let Some(recorder) = &mut self.recorder {
+            recorder.control(Event { count: id, ..Event::of(Kind::Checkpoint) }, moment);
         }
     }
 

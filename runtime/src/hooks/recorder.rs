@@ -86,6 +86,7 @@ impl Recorder {
             histograms: Histograms::default(),
             incidents: Vec::new(),
         };
+        recorder.scope.saw_every_write &= open.detail.as_ref().is_none_or(|open| open.restored_checkpoint.is_none());
         recorder.send_rules(open);
         recorder
     }

@@ -102,7 +102,7 @@ impl Operator for MiniBatch {
         })
     }
 
-    fn finish(&mut self, services: &mut Services) -> Outcome {
+    fn drain(&mut self, services: &mut Services) -> Outcome {
         self.on_alarm(services)
     }
 }

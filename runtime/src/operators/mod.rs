@@ -16,13 +16,13 @@ mod window;
 use dyetrace_expr::EvalError;
 use dyetrace_trace::graph::Spec;
 use dyetrace_trace::{Row, RowKind, Value};
-pub use setup::Setup;
+pub use setup::{Setup, declared_states};
 pub use watermark::{Jumps, WatermarkRule};
 use window::Windows;
 
-use crate::connector::ConnectorError;
+use crate::connector::{ConnectorError, Positions};
 use crate::record::{Record, Tag};
-use crate::state::Timer;
+use crate::state::{Progress, Timer};
 use crate::step::{Services, Step};
 
 #[derive(Debug, thiserror::Error)]
@@ -42,8 +42,8 @@ pub type Outcome<T = ()> = Result<T, Failure>;
 
 /// One subtask of an operator.
 ///
-/// Whatever must outlast a step goes into the step's state or timers, where hooks see it. For each watermark, the
-/// timers that it makes due fire first, each in a step of its own, and then `on_watermark` is called.
+/// Whatever must outlast a step goes into the step's state or timers, where hooks and checkpoints see it. For each
+/// watermark, the timers that it makes due fire first, each in a step of its own, and then `on_watermark` is called.
 pub trait Operator {
     fn on_record(&mut self, step: &mut Step<'_>, side: usize, record: &Record) -> Outcome;
 
@@ -69,8 +69,23 @@ pub trait Operator {
         Ok(())
     }
 
-    /// Every input has ended.
-    fn finish(&mut self, _services: &mut Services) -> Outcome {
+    /// Processes the rows that it holds outside state, since a checkpoint or the end of its input has come.
+    fn drain(&mut self, _services: &mut Services) -> Outcome {
+        Ok(())
+    }
+
+    /// Adds what a checkpoint needs beside state and timers. `Setup` gives it back.
+    fn save(&mut self, _progress: &mut Progress, _positions: &mut Positions) -> Outcome {
+        Ok(())
+    }
+
+    /// The last checkpoint is complete.
+    fn commit(&mut self) -> Outcome {
+        Ok(())
+    }
+
+    /// The job is over, and has not failed.
+    fn finish(&mut self) -> Outcome {
         Ok(())
     }
 

@@ -6,10 +6,24 @@ use jiff::tz::TimeZone;
 
 use super::{Failure, Outcome};
 use crate::RunOptions;
+use crate::checkpoint::Restored;
 use crate::connector::Site;
+use crate::record::Element;
 use crate::sql::parse_duration;
 use crate::state::{Entries, Field, State, StateSpec};
-use crate::step::Services;
+use crate::step::{Services, WATERMARK};
+
+/// The states that an operator would keep.
+pub fn declared_states(graph: &Graph, operator: &Operator) -> Outcome<Vec<StateSpec>> {
+    if !operator.spec.is_stateful() {
+        return Ok(Vec::new());
+    }
+    let options = RunOptions::default();
+    let site = Site { graph, operator, subtask: 0, parallelism: 1, stdout: &options.stdout, restored: None };
+    let mut setup = Setup::new(site, &options, Restored::default())?;
+    super::build(&mut setup)?;
+    Ok(setup.states)
+}
 
 pub struct Setup<'a> {
     pub site: Site<'a>,
@@ -17,12 +31,21 @@ pub struct Setup<'a> {
     pub zone: TimeZone,
     /// Whether the operator's alarm rings when the job starts.
     pub rings_at_start: bool,
-    states: Vec<StateSpec>,
+    /// What a restored operator had emitted, and must tell those downstream again.
+    pub first_watermark: i64,
+    pub restored: Restored,
+    pub states: Vec<StateSpec>,
 }
 
 impl<'a> Setup<'a> {
-    pub fn new(site: Site<'a>, options: &'a RunOptions) -> Outcome<Self> {
-        Ok(Self { zone: site.zone()?, site, options, rings_at_start: false, states: Vec::new() })
+    pub fn new(site: Site<'a>, options: &'a RunOptions, restored: Restored) -> Outcome<Self> {
+        let zone = site.zone()?;
+        Ok(Self { site, options, zone, rings_at_start: false, first_watermark: i64::MIN, restored, states: Vec::new() })
+    }
+
+    /// `i64::MIN` unless it was saved.
+    pub fn restored_time(&self, name: &str) -> i64 {
+        self.restored.progress.get(name).copied().unwrap_or(i64::MIN)
     }
 
     pub fn graph(&self) -> &'a Graph {
@@ -63,7 +86,7 @@ impl<'a> Setup<'a> {
     pub fn input_fields(&self, side: usize) -> Vec<Field> {
         let columns = |side| self.graph().input_columns(self.operator(), side);
         let offset = if side == 0 { 0 } else { columns(0).len() };
-        columns(side).into_iter().zip(offset..).map(|(column, at)| Field { column, origins: vec![at] }).collect()
+        columns(side).into_iter().zip(offset..).map(|(column, at)| Field::copy(column, vec![at])).collect()
     }
 
     pub fn ttl_ms(&self, side: usize) -> Option<i64> {
@@ -84,7 +107,7 @@ impl<'a> Setup<'a> {
         entries: Entries,
         value: Vec<Field>,
     ) -> State {
-        self.states.push(StateSpec { name: name.into(), ttl_ms, entries, value });
+        self.states.push(StateSpec { owner: None, name: name.into(), ttl_ms, entries, value });
         State { index: self.states.len() - 1, window_end: None }
     }
 
@@ -105,7 +128,11 @@ impl<'a> Setup<'a> {
 
     pub fn into_services(self) -> Services {
         let emits_update_before = self.operator().changelog != Changelog::Upsert;
-        let services = Services::new(Context::new(self.zone), self.states, emits_update_before);
-        Services { alarm: self.rings_at_start.then_some(i64::MIN), ..services }
+        let watermark = self.restored_time(WATERMARK);
+        let mut services = Services::new(Context::new(self.zone), self.states, emits_update_before);
+        services.tables.iter_mut().zip(self.restored.tables).for_each(|(table, cells)| table.restore(cells));
+        self.restored.timers.into_iter().for_each(|timer| _ = services.timers.set(timer));
+        services.out.extend((self.first_watermark != i64::MIN).then_some(Element::Watermark(self.first_watermark)));
+        Services { watermark, alarm: self.rings_at_start.then_some(i64::MIN), ..services }
     }
 }

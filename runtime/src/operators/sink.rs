@@ -5,8 +5,9 @@ use std::sync::{Arc, Mutex, PoisonError};
 use dyetrace_trace::{OperatorId, Row, RowKind};
 
 use super::{Operator, Outcome, Setup};
-use crate::connector::{self, ConnectorError, Sink};
+use crate::connector::{self, ConnectorError, Positions, Sink};
 use crate::record::Record;
+use crate::state::Progress;
 use crate::step::{Services, Step};
 use crate::{SinkChange, Sinks};
 
@@ -37,7 +38,16 @@ impl Operator for SinkOperator {
         Ok(self.0.flush()?)
     }
 
-    fn finish(&mut self, _services: &mut Services) -> Outcome {
+    fn save(&mut self, _progress: &mut Progress, positions: &mut Positions) -> Outcome {
+        *positions = self.0.checkpoint()?;
+        Ok(())
+    }
+
+    fn commit(&mut self) -> Outcome {
+        Ok(self.0.commit()?)
+    }
+
+    fn finish(&mut self) -> Outcome {
         Ok(self.0.finish()?)
     }
 }

@@ -5,11 +5,15 @@ use dyetrace_trace::Row;
 use dyetrace_trace::graph::{Expr, Watermark};
 
 use super::{Failure, Operator, Outcome, Placement, Setup, unfit};
+use crate::connector::Positions;
 use crate::record::{Record, Tag};
+use crate::state::Progress;
 use crate::step::{Services, Step};
 
 pub const NULL_TIME: &str = "the row's event time is NULL";
 const DEFAULT_INTERVAL_MS: i64 = 200;
+const CURRENT: &str = "current";
+const EMITTED: &str = "emitted";
 
 /// A table's `WATERMARK` clause.
 pub struct WatermarkRule {
@@ -75,6 +79,7 @@ struct Assigner {
 }
 
 pub fn build(setup: &mut Setup<'_>, spec: &Watermark) -> Outcome<Box<dyn Operator>> {
+    setup.first_watermark = setup.restored_time(EMITTED);
     let (rule, derives) = (WatermarkRule::new(setup, spec)?, setup.derives_watermarks());
     setup.rings_at_start = derives && rule.idle_timeout_ms.is_some();
     Ok(Box::new(Assigner {
@@ -84,8 +89,8 @@ pub fn build(setup: &mut Setup<'_>, spec: &Watermark) -> Outcome<Box<dyn Operato
             _ => None,
         },
         derives,
-        current: i64::MIN,
-        emitted: i64::MIN,
+        current: setup.restored_time(CURRENT),
+        emitted: setup.restored_time(EMITTED),
         mover: Tag::default(),
         jumps: Jumps::default(),
         last_row_ms: None,
@@ -154,6 +159,11 @@ impl Operator for Assigner {
         if std::mem::replace(&mut self.is_idle, idle) != idle {
             services.emit_idleness(idle);
         }
+    }
+
+    fn save(&mut self, progress: &mut Progress, _positions: &mut Positions) -> Outcome {
+        progress.extend([(CURRENT.into(), self.current), (EMITTED.into(), self.emitted)]);
+        Ok(())
     }
 
     fn placement(&self) -> Placement {

@@ -52,6 +52,12 @@ pub enum Cell {
     Tree(BTreeMap<Bytes, Stored>),
 }
 
+impl Default for Cell {
+    fn default() -> Self {
+        Self::Flat(Vec::new())
+    }
+}
+
 impl Cell {
     pub fn new(entry: Bytes, stored: Stored) -> Self {
         Self::Flat(vec![(entry, stored)])

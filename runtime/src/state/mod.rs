@@ -9,32 +9,45 @@ pub mod ordered;
 mod table;
 mod timers;
 
-pub use cell::Span;
+pub use cell::{Cell, Span, Stored};
 use dyetrace_trace::{Column, DataType, Row};
-pub use table::{Cursor, Table};
+use serde::{Deserialize, Serialize};
+pub use table::{Cells, Cursor, Table};
 pub use timers::{Domain, Timer, Timers};
 
+/// How far a subtask's watermarks have got, by name.
+pub type Progress = std::collections::BTreeMap<String, i64>;
+
 /// One value of a stored row.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Field {
     pub column: Column,
     /// The input columns that it is computed from; the right input's follow the left's.
     pub origins: Vec<usize>,
+    /// What is made of them; empty for a copy.
+    pub role: String,
+    /// Whether it starts at 0 and not at NULL.
+    pub is_counter: bool,
 }
 
 impl Field {
     pub fn derived(name: impl Into<String>, data_type: DataType, origins: Vec<usize>) -> Self {
-        Self { column: Column::new(name, data_type), origins }
+        let column = Column::new(name, data_type);
+        Self { role: column.name.clone(), ..Self::copy(column, origins) }
+    }
+
+    pub fn copy(column: Column, origins: Vec<usize>) -> Self {
+        Self { column, origins, role: String::new(), is_counter: false }
     }
 
     /// A count or a time of the operator's own.
     pub fn number(name: &str) -> Self {
-        Self::derived(name, DataType::Bigint, Vec::new())
+        Self { is_counter: true, ..Self::derived(name, DataType::Bigint, Vec::new()) }
     }
 }
 
 /// What a state's entries are.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub enum Entries {
     /// There is only the empty one.
     Single,
@@ -43,8 +56,10 @@ pub enum Entries {
     Ordered,
 }
 
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct StateSpec {
+    /// The aggregate call that it serves, if it serves only one.
+    pub owner: Option<Field>,
     pub name: String,
     pub ttl_ms: Option<i64>,
     pub entries: Entries,

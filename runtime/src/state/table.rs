@@ -3,7 +3,7 @@
 use bytes::Bytes;
 use dyetrace_trace::Row;
 use foldhash::fast::RandomState;
-use indexmap::{Equivalent, IndexMap};
+use indexmap::{Equivalent, IndexMap, IndexSet};
 
 use super::cell::{Cell, Span, Stored};
 use super::{Access, StateSpec, ordered};
@@ -12,7 +12,9 @@ use crate::hooks::{Hooks, Moment};
 /// Expired entries are left for a read to find, which tells more than a miss, until there are this many.
 const MIN_SWEPT_ENTRIES: usize = 16_384;
 
+/// A key and the end of a window.
 type Address = (Row, Option<i64>);
+pub type Cells = IndexMap<Address, Cell, RandomState>;
 
 #[derive(Hash)]
 struct Lookup<'a>(&'a Row, Option<i64>);
@@ -39,7 +41,9 @@ impl Cursor<'_> {
 
 pub struct Table {
     pub spec: StateSpec,
-    cells: IndexMap<Address, Cell, RandomState>,
+    cells: Cells,
+    /// Since the last checkpoint, if there was one.
+    changed: Option<IndexSet<Address, RandomState>>,
     entries: usize,
     sweep_at: usize,
 }
@@ -47,7 +51,21 @@ pub struct Table {
 impl Table {
     pub fn new(spec: StateSpec) -> Self {
         let sweep_at = if spec.ttl_ms.is_some() { MIN_SWEPT_ENTRIES } else { usize::MAX };
-        Self { spec, cells: IndexMap::default(), entries: 0, sweep_at }
+        Self { spec, cells: Cells::default(), changed: None, entries: 0, sweep_at }
+    }
+
+    pub fn restore(&mut self, cells: Cells) {
+        self.entries = cells.values().map(Cell::len).sum();
+        self.cells = cells;
+    }
+
+    /// All the cells, or those that changed since the last call. One that was removed comes as an empty one.
+    pub fn save(&mut self, is_full: bool) -> Cells {
+        let with_cell = |address| (self.cells.get(&address).cloned().unwrap_or_default(), address);
+        match self.changed.replace(IndexSet::default()).filter(|_| !is_full) {
+            Some(changed) => changed.into_iter().map(with_cell).map(|(cell, address)| (address, cell)).collect(),
+            None => self.cells.clone(),
+        }
     }
 
     pub fn entries(&self) -> usize {
@@ -86,6 +104,7 @@ impl Table {
 
     pub fn put(&mut self, at: Cursor<'_>, entry: Bytes, value: Row) {
         at.hooks.state_written(self.access(at.window_end, Some(&entry), Some(&value)));
+        self.note_change(&at.lookup());
         let stored = Stored { value, written_ms: at.now };
         let is_new = match self.cells.get_mut(&at.lookup()) {
             Some(cell) => cell.put(entry, stored),
@@ -118,6 +137,7 @@ impl Table {
     pub fn clear(&mut self, at: Cursor<'_>) {
         if let Some(cell) = self.cells.swap_remove(&at.lookup()) {
             self.entries -= cell.len();
+            self.note_change(&at.lookup());
             at.hooks.state_deleted(self.access(at.window_end, None, None));
         }
     }
@@ -164,7 +184,15 @@ impl Table {
             self.cells.swap_remove_index(index);
         }
         self.entries -= 1;
+        self.note_change(lookup);
         Some(stored)
+    }
+
+    #[inline]
+    fn note_change(&mut self, lookup: &Lookup<'_>) {
+        if let Some(changed) = self.changed.as_mut().filter(|changed| !changed.contains(lookup)) {
+            changed.insert((lookup.0.clone(), lookup.1));
+        }
     }
 
     fn access<'a>(&'a self, window_end: Option<i64>, entry: Option<&'a [u8]>, value: Option<&'a Row>) -> Access<'a> {

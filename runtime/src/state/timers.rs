@@ -39,9 +39,9 @@ impl Timers {
         self.live.remove(timer);
     }
 
-    pub fn forget(&mut self, domain: Domain) {
-        self.heaps[domain as usize].0.clear();
-        self.live.retain(|timer| timer.domain != domain);
+    /// In an order in which setting them again gives the same heaps.
+    pub fn save(&self) -> Vec<Timer> {
+        self.heaps.iter().flat_map(|heap| &heap.0).filter(|timer| self.live.contains(timer)).cloned().collect()
     }
 
     /// No timer is due before this.

@@ -1,8 +1,10 @@
 //! The engine through its library: scripts in, changes and events out.
 
+mod checkpoints;
 mod feed;
 mod levels;
 mod masks;
+mod migration;
 mod results;
 mod support;
 mod time;

@@ -2,7 +2,10 @@
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex};
+
+use dyetrace_runtime::checkpoint::{Checkpointing, Recovery};
 
 use dyetrace_harness::repo;
 use dyetrace_runtime::sql::{CompileOptions, Statement, compile};
@@ -16,6 +19,8 @@ use prost::Message;
 pub struct Collector {
     pub events: Mutex<Vec<Event>>,
     live: Mutex<(u64, RuleSet)>,
+    /// Set when the first record events arrive, which under `all` is within a job's first thousand rows.
+    pub has_records: Arc<AtomicBool>,
 }
 
 impl Collector {
@@ -27,6 +32,7 @@ impl Collector {
 
 impl Outlet for Collector {
     fn offer(&self, chunk: Chunk) -> bool {
+        self.has_records.store(true, Ordering::Relaxed);
         self.events.lock().unwrap().extend(Batch::decode(&chunk.bytes[..]).unwrap().events);
         true
     }
@@ -77,6 +83,14 @@ impl Job {
         Self { graph: Self::at(&folder.path().join("job.sql")).graph, _folder: Some(folder) }
     }
 
+    /// Another query on the same tables. The first must have been a single statement.
+    pub fn with_query(&self, query: &str) -> Self {
+        let (tables, _) = self.graph.sql.rsplit_once(";\n").unwrap();
+        let script = Path::new(&self.graph.directory).join("changed.sql");
+        std::fs::write(&script, format!("{tables};\n{query}")).unwrap();
+        Self::at(&script)
+    }
+
     pub fn operator(&self, is_wanted: impl Fn(&Spec) -> bool) -> &Operator {
         self.graph.operators.iter().find(|operator| is_wanted(&operator.spec)).unwrap()
     }
@@ -96,6 +110,27 @@ impl Job {
 
     pub fn run(&self, options: RunOptions) -> Ran {
         self.run_into(options, Arc::default())
+    }
+
+    pub fn saving(&self, checkpointing: &Checkpointing, options: RunOptions) -> RunOptions {
+        RunOptions {
+            recovery: Some(Recovery::prepare(checkpointing, &self.graph, "run".into()).unwrap().into()),
+            ..options
+        }
+    }
+
+    /// Stops the job soon after its start, with a savepoint.
+    pub fn run_briefly(&self, restore: Option<&Path>, savepoint: &Path, parallelism: usize) -> Ran {
+        let checkpointing =
+            Checkpointing { checkpoints: None, savepoint: Some(savepoint.into()), restore: restore.map(Into::into) };
+        let collector = Arc::<Collector>::default();
+        let options = RunOptions { parallelism, stop: collector.has_records.clone(), ..recording(&["all"]) };
+        self.run_into(self.saving(&checkpointing, options), collector).succeeded()
+    }
+
+    pub fn run_from(&self, savepoint: &Path, parallelism: usize) -> Ran {
+        let checkpointing = Checkpointing { restore: Some(savepoint.into()), ..Checkpointing::default() };
+        self.run(self.saving(&checkpointing, RunOptions { parallelism, ..RunOptions::default() })).succeeded()
     }
 
     /// Every run's events are checked against the contract.

@@ -177,6 +177,11 @@ impl Outlet for Sender {
         self.queue_with(Queue::has_room_for_control).push_control(event);
     }
 
+    fn settle(&self) {
+        let last = lock(&self.shared.queue).seal_all();
+        drop(self.queue_with(|queue| queue.is_acknowledged(last)));
+    }
+
     fn live_rules(&self, seen: &mut u64) -> Option<RuleSet> {
         let version = self.shared.rules_version.load(Ordering::Acquire);
         (std::mem::replace(seen, version) != version).then(|| lock(&self.shared.rules).clone())

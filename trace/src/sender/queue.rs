@@ -51,6 +51,16 @@ impl Queue {
         self.bytes() == 0
     }
 
+    /// Gives the number of the delivery that holds the latest event.
+    pub fn seal_all(&mut self) -> u64 {
+        self.seal();
+        self.last_number
+    }
+
+    pub fn is_acknowledged(&self, number: u64) -> bool {
+        self.deliveries.front().is_none_or(|oldest| oldest.number > number)
+    }
+
     pub fn has_room_for_records(&self) -> bool {
         self.bytes() < self.capacity
     }

@@ -85,12 +85,16 @@ impl Aggregator {
     ) -> Outcome {
         let origins: Vec<_> = call.args.iter().chain(&call.filter).copied().collect();
         let label = format!("call-{}", self.calls.len());
-        let mut views = view::Maker { setup, label: &label, args, origins: &origins, ttl_ms: needs.ttl_ms };
+        let role = format!("{}{}/{}", call.function, if call.distinct { " DISTINCT" } else { "" }, call.args.len());
+        let owner = Field { role, ..Field::copy(result.clone(), origins) };
+        let mut views = view::Maker { setup, label: &label, args, owner: &owner, ttl_ms: needs.ttl_ms };
         let function = Function::new(&call.function, &result.data_type, needs.retraction, &mut views)?;
         let distinct = call.distinct.then(|| views.counts("distinct"));
         let slot = self.empty.len();
         for (part, data_type, empty) in function.slots() {
-            self.fields.push(Field::derived(format!("{}{part}", result.name), data_type, origins.clone()));
+            let (column, role) =
+                (Column::new(format!("{}{part}", result.name), data_type), format!("{}{part}", owner.role));
+            self.fields.push(Field { column, role, origins: owner.origins.clone(), is_counter: !empty.is_null() });
             self.empty.push(empty);
         }
         self.calls.push(Call { function, args: call.args.clone(), filter: call.filter, distinct, slot });

@@ -14,13 +14,14 @@ pub struct Maker<'a, 'b> {
     pub setup: &'a mut Setup<'b>,
     pub label: &'a str,
     pub args: &'a [Field],
-    pub origins: &'a [usize],
+    /// The call's result.
+    pub owner: &'a Field,
     pub ttl_ms: Option<i64>,
 }
 
 impl Maker<'_, '_> {
     pub fn counts(&mut self, name: &str) -> Counts {
-        let count = Field { origins: self.origins.to_vec(), ..Field::number("count") };
+        let count = Field { origins: self.owner.origins.clone(), ..Field::number("count") };
         Counts(self.state(name, [&[count], self.args].concat()))
     }
 
@@ -30,7 +31,10 @@ impl Maker<'_, '_> {
     }
 
     fn state(&mut self, name: &str, value: Vec<Field>) -> State {
-        self.setup.state(format!("{}-{name}", self.label), self.ttl_ms, Entries::Ordered, value)
+        let state = self.setup.state(format!("{}-{name}", self.label), self.ttl_ms, Entries::Ordered, value);
+        let role = format!("{} {name}", self.owner.role);
+        self.setup.states[state.index].owner = Some(Field { role, ..self.owner.clone() });
+        state
     }
 }
 

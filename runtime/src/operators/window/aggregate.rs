@@ -85,12 +85,14 @@ pub fn aggregate(setup: &mut Setup<'_>, spec: &WindowAggregate) -> Outcome<Box<d
     let first_column = setup.operator().inputs[0].key.as_ref().map_or(0, Vec::len);
     let needs = Needs { first_column, retraction: !setup.receives(0, Changelog::Append), ttl_ms: None };
     let aggregator = Aggregator::new(setup, &spec.calls, &needs)?;
-    let state = setup.state("window-aggs", None, Entries::Single, aggregator.fields.clone());
-    let shares_slices = aggregator.is_sliceable() && !updates && !windows.is_attached();
+    let hops_evenly = matches!(spec.window.shape, WindowShape::Hop { size_ms, slide_ms } if size_ms % slide_ms == 0);
+    let shares_slices = hops_evenly && aggregator.is_sliceable() && !updates && !windows.is_attached();
+    let name = if shares_slices { "slice-aggs" } else { "window-aggs" };
+    let state = setup.state(name, None, Entries::Single, aggregator.fields.clone());
     let panes = Panes { windows, aggregator, state, properties: spec.properties.clone() };
     Ok(match spec.window.shape {
         WindowShape::Session { .. } => session::aggregate(setup, panes),
-        WindowShape::Hop { size_ms, slide_ms } if shares_slices && size_ms % slide_ms == 0 => {
+        WindowShape::Hop { slide_ms, .. } if shares_slices => {
             Box::new(Sliced { panes, stride: slide_ms, cumulates: false })
         }
         WindowShape::Cumulate { step_ms, .. } if !updates && !panes.windows.is_attached() => {
@@ -107,7 +109,7 @@ pub fn aggregate(setup: &mut Setup<'_>, spec: &WindowAggregate) -> Outcome<Box<d
 
 fn result_fields(setup: &Setup<'_>) -> Vec<Field> {
     let origins: Vec<_> = (0..setup.input_fields(0).len()).collect();
-    setup.operator().columns.iter().map(|column| Field { column: column.clone(), origins: origins.clone() }).collect()
+    setup.operator().columns.iter().map(|column| Field::copy(column.clone(), origins.clone())).collect()
 }
 
 /// A row is added to each of its windows.

@@ -1,0 +1,145 @@
+//! Takes checkpoints of a running job.
+//!
+//! On a request each scan sends a barrier and waits. Once the barriers have passed all its subtasks, a worker hands in
+//! what has changed, which copies references and no rows. When every worker has, the job goes on, and this thread
+//! writes. No record follows a barrier before then, so none has to be held back or saved.
+
+use std::collections::BTreeMap;
+use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize, Ordering};
+use std::sync::{Condvar, Mutex, MutexGuard, PoisonError};
+use std::time::{Duration, Instant};
+
+use dyetrace_trace::OperatorId;
+
+use super::recovery::Folders;
+use super::{Recovery, Result, SavedOperator, Snapshot};
+use crate::execution::Shared;
+use crate::hooks::without_secrets;
+
+/// How long a wait may overlook that the job has failed.
+const POLL_INTERVAL: Duration = Duration::from_millis(20);
+
+/// One worker's share of a checkpoint.
+pub type Part = Vec<(OperatorId, SavedOperator)>;
+
+pub struct Coordinator<'a> {
+    recovery: &'a Recovery,
+    /// The checkpoint that workers are to hand in, or 0.
+    requested: AtomicU64,
+    wants_full: AtomicBool,
+    completed: AtomicU64,
+    ended_workers: AtomicUsize,
+    is_done: AtomicBool,
+    /// By worker.
+    parts: Mutex<BTreeMap<usize, Part>>,
+    changed: Condvar,
+}
+
+impl<'a> Coordinator<'a> {
+    /// `None` if the job only starts from saved state, and saves none.
+    pub fn new(recovery: &'a Recovery) -> Option<Self> {
+        let saves = recovery.is_periodic || lock(&recovery.folders).savepoint.is_some();
+        saves.then(|| Self {
+            recovery,
+            requested: 0.into(),
+            wants_full: true.into(),
+            completed: 0.into(),
+            ended_workers: 0.into(),
+            is_done: false.into(),
+            parts: Mutex::default(),
+            changed: Condvar::new(),
+        })
+    }
+
+    /// Returns after the last checkpoint, which is taken when all the workers have ended, or when the job fails.
+    pub fn run(&self, shared: &Shared<'_>) -> Result<()> {
+        let Folders { checkpoints, savepoint } = &mut *lock(&self.recovery.folders);
+        let graph = without_secrets(shared.graph);
+        let has_ended = || self.ended_workers.load(Ordering::SeqCst) == shared.topology.workers;
+        for id in self.recovery.first_id.. {
+            let since = Instant::now();
+            let is_due = || self.recovery.is_periodic && since.elapsed() >= self.recovery.interval;
+            if self.wait(shared, |_| has_ended() || is_due()).is_none() {
+                break;
+            }
+            let is_last = has_ended();
+            let savepoint = savepoint.as_mut().filter(|_| is_last);
+            let is_full = savepoint.is_some() || checkpoints.as_ref().is_none_or(|folder| folder.wants_full());
+            let Some(operators) = self.gather(shared, id, is_full) else { break };
+            let (run, time_ms) = (self.recovery.run.clone(), shared.latest_ms());
+            let snapshot = Snapshot { id, run, time_ms, graph: graph.clone(), operators };
+            shared.tracing.inspect(|tracing| tracing.checkpoint(id, time_ms));
+            checkpoints.iter_mut().chain(savepoint).try_for_each(|folder| folder.write(&snapshot, is_full))?;
+            self.completed.store(id, Ordering::SeqCst);
+            if is_last {
+                self.is_done.store(true, Ordering::SeqCst);
+                break;
+            }
+        }
+        Ok(())
+    }
+
+    /// The checkpoint that is being gathered.
+    pub fn requested(&self) -> Option<u64> {
+        Some(self.requested.load(Ordering::SeqCst)).filter(|id| *id != 0)
+    }
+
+    pub fn wants_full(&self) -> bool {
+        self.wants_full.load(Ordering::SeqCst)
+    }
+
+    pub fn completed(&self) -> u64 {
+        self.completed.load(Ordering::SeqCst)
+    }
+
+    pub fn is_done(&self) -> bool {
+        self.is_done.load(Ordering::SeqCst)
+    }
+
+    pub fn worker_ended(&self) {
+        self.ended_workers.fetch_add(1, Ordering::SeqCst);
+        self.changed.notify_all();
+    }
+
+    /// Waits until the other workers have handed theirs in too.
+    pub fn hand_in(&self, shared: &Shared<'_>, id: u64, worker: usize, part: Part) {
+        lock(&self.parts).insert(worker, part);
+        self.changed.notify_all();
+        self.wait(shared, |_| self.requested() != Some(id));
+    }
+
+    fn gather(&self, shared: &Shared<'_>, id: u64, is_full: bool) -> Option<BTreeMap<OperatorId, SavedOperator>> {
+        self.wants_full.store(is_full, Ordering::SeqCst);
+        self.requested.store(id, Ordering::SeqCst);
+        let parts = {
+            let mut parts = self.wait(shared, |parts| parts.len() == shared.topology.workers)?;
+            self.requested.store(0, Ordering::SeqCst);
+            std::mem::take(&mut *parts)
+        };
+        self.changed.notify_all();
+        let mut operators = BTreeMap::<_, SavedOperator>::new();
+        parts
+            .into_values()
+            .flatten()
+            .for_each(|(operator, subtask)| operators.entry(operator).or_default().absorb(subtask));
+        Some(operators)
+    }
+
+    /// `None` if the job fails first.
+    fn wait(
+        &self,
+        shared: &Shared<'_>,
+        is_ready: impl Fn(&BTreeMap<usize, Part>) -> bool,
+    ) -> Option<MutexGuard<'_, BTreeMap<usize, Part>>> {
+        let mut parts = lock(&self.parts);
+        while !shared.is_aborted() && !is_ready(&parts) {
+            let patience = POLL_INTERVAL.min(self.recovery.interval).max(Duration::from_millis(1));
+            parts = self.changed.wait_timeout(parts, patience).unwrap_or_else(PoisonError::into_inner).0;
+        }
+        (!shared.is_aborted()).then_some(parts)
+    }
+}
+
+fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}

@@ -1,0 +1,188 @@
+//! The files of checkpoints. A checkpoint exists once its manifest does, and that is renamed into place last.
+
+use std::fs::{self, File, TryLockError};
+use std::io::{self, Write};
+use std::path::{Path, PathBuf};
+
+use serde::{Deserialize, Serialize};
+
+use super::{CheckpointError, Result, Snapshot, cannot, segment};
+
+/// A manifest's first line is this, the version, and the CRC-32 of the JSON that follows.
+const MAGIC: &str = "dyetrace-checkpoint";
+const VERSION: &str = "1";
+const MANIFEST_PREFIX: &str = "checkpoint-";
+const SEGMENT_PREFIX: &str = "segment-";
+const LOCK: &str = "lock";
+const ATTEMPT: &str = "attempt";
+const MAX_SEGMENTS: usize = 32;
+
+#[derive(Clone, Serialize, Deserialize)]
+struct Segment {
+    /// That of the checkpoint that wrote it.
+    id: u64,
+    bytes: u64,
+    crc: u32,
+}
+
+#[derive(Serialize, Deserialize)]
+struct Manifest<S> {
+    segments: Vec<Segment>,
+    snapshot: S,
+}
+
+/// A folder that this process alone writes to.
+pub struct Folder {
+    pub path: PathBuf,
+    _lock: File,
+    /// Those of the last checkpoint written.
+    segments: Vec<Segment>,
+    /// The checkpoint to fall back on, and the first of its segments.
+    fallback: Option<(u64, u64)>,
+}
+
+impl Folder {
+    pub fn claim(path: &Path) -> Result<Self> {
+        fs::create_dir_all(path).map_err(cannot("make the folder", path))?;
+        let lock = File::create(path.join(LOCK)).map_err(cannot("write in", path))?;
+        match lock.try_lock() {
+            Ok(()) => Ok(Self { path: path.into(), _lock: lock, segments: Vec::new(), fallback: None }),
+            Err(TryLockError::WouldBlock) => Err(CheckpointError::InUse(path.into())),
+            Err(TryLockError::Error(cause)) => Err(cannot("lock", path)(cause)),
+        }
+    }
+
+    pub fn claim_empty(path: &Path) -> Result<Self> {
+        if fs::read_dir(path).into_iter().flatten().flatten().any(|entry| entry.file_name() != LOCK) {
+            return Err(CheckpointError::Occupied(path.into()));
+        }
+        Self::claim(path)
+    }
+
+    /// The highest id among the manifests, whole or not.
+    pub fn last_id(&self) -> Result<Option<u64>> {
+        Ok(numbered(&self.path, MANIFEST_PREFIX)?.last().map(|(id, _)| *id))
+    }
+
+    /// Counts a start of a run, and says how many came before it.
+    pub fn count_attempt(&self, run: &str) -> Result<u64> {
+        let path = self.path.join(ATTEMPT);
+        let last = fs::read_to_string(&path).ok().and_then(|text| text.strip_prefix(run)?.trim().parse::<u64>().ok());
+        let attempt = last.map_or(0, |last| last.saturating_add(1));
+        self.replace(&path, format!("{run} {attempt}\n").as_bytes()).map(|()| attempt)
+    }
+
+    /// Whether the next checkpoint should be full, because its segments would be too many or mostly stale.
+    pub fn wants_full(&self) -> bool {
+        self.segments.split_first().is_none_or(|(full, changes)| {
+            changes.len() >= MAX_SEGMENTS || changes.iter().map(|segment| segment.bytes).sum::<u64>() > full.bytes
+        })
+    }
+
+    /// Writes a checkpoint, and removes all but it and the one before.
+    pub fn write(&mut self, snapshot: &Snapshot, is_full: bool) -> Result<()> {
+        let path = file(&self.path, SEGMENT_PREFIX, snapshot.id);
+        let segment = write_segment(&path, snapshot).map_err(cannot("write", &path))?;
+        if is_full {
+            self.segments.clear();
+        }
+        self.segments.push(segment);
+        let path = file(&self.path, MANIFEST_PREFIX, snapshot.id);
+        let json = serde_json::to_string(&Manifest { segments: self.segments.clone(), snapshot });
+        let json = json.map_err(|error| cannot("write", &path)(error.into()))?;
+        self.replace(&path, format!("{MAGIC} {VERSION} {}\n{json}", crc32fast::hash(json.as_bytes())).as_bytes())?;
+        if let Some((manifest, segment)) = self.fallback.replace((snapshot.id, self.segments[0].id)) {
+            for (prefix, first_kept) in [(MANIFEST_PREFIX, manifest), (SEGMENT_PREFIX, segment)] {
+                let old = numbered(&self.path, prefix)?.into_iter().filter(|(id, _)| *id < first_kept);
+                old.into_iter().try_for_each(|(_, path)| fs::remove_file(&path).map_err(cannot("remove", &path)))?;
+            }
+        }
+        Ok(())
+    }
+
+    fn replace(&self, path: &Path, content: &[u8]) -> Result<()> {
+        let draft = self.path.join("draft");
+        let write = || {
+            let mut file = File::create(&draft)?;
+            file.write_all(content)?;
+            file.sync_all()?;
+            fs::rename(&draft, path)?;
+            File::open(&self.path)?.sync_all()
+        };
+        write().map_err(cannot("write", path))
+    }
+}
+
+/// Reads the latest checkpoint that is whole.
+pub fn read_latest(folder: &Path) -> Result<Snapshot> {
+    let mut first_error = None;
+    for (id, path) in numbered(folder, MANIFEST_PREFIX)?.into_iter().rev() {
+        match read_checkpoint(&path) {
+            Err(error @ CheckpointError::Damaged(_)) => _ = first_error.get_or_insert(error),
+            outcome => {
+                first_error.inspect(|error| tracing::warn!("{error}; going back to checkpoint {id}"));
+                return outcome;
+            }
+        }
+    }
+    Err(first_error.unwrap_or_else(|| CheckpointError::Missing(folder.into())))
+}
+
+pub fn read_checkpoint(path: &Path) -> Result<Snapshot> {
+    let damaged = || CheckpointError::Damaged(path.into());
+    let text = String::from_utf8(fs::read(path).map_err(cannot("read", path))?).map_err(|_| damaged())?;
+    let (header, json) = text.split_once('\n').ok_or_else(damaged)?;
+    let Manifest::<Snapshot> { segments, mut snapshot } = match header.split(' ').collect::<Vec<_>>()[..] {
+        [MAGIC, VERSION, crc] if crc.parse() == Ok(crc32fast::hash(json.as_bytes())) => {
+            serde_json::from_str(json).map_err(|_| damaged())?
+        }
+        [MAGIC, version, ..] if version != VERSION => {
+            return Err(CheckpointError::Version { path: path.into(), version: version.into() });
+        }
+        _ => return Err(damaged()),
+    };
+    for Segment { id, crc, .. } in segments {
+        let path = file(path.parent().unwrap_or(path), SEGMENT_PREFIX, id);
+        let bytes = match fs::read(&path) {
+            Err(cause) if cause.kind() == io::ErrorKind::NotFound => return Err(damaged()),
+            read => read.map_err(cannot("read", &path))?,
+        };
+        if crc32fast::hash(&bytes) != crc || segment::apply(&bytes, &mut snapshot.operators).is_none() {
+            return Err(CheckpointError::Damaged(path));
+        }
+    }
+    Ok(snapshot)
+}
+
+fn file(folder: &Path, prefix: &str, id: u64) -> PathBuf {
+    folder.join(format!("{prefix}{id:06}"))
+}
+
+/// The files of one kind, by ascending id.
+fn numbered(folder: &Path, prefix: &str) -> Result<Vec<(u64, PathBuf)>> {
+    let entries =
+        fs::read_dir(folder).and_then(Iterator::collect::<io::Result<Vec<_>>>).map_err(cannot("read", folder))?;
+    let id_of = |entry: &fs::DirEntry| entry.file_name().to_str()?.strip_prefix(prefix)?.parse().ok();
+    let mut files: Vec<_> = entries.iter().filter_map(|entry| Some((id_of(entry)?, entry.path()))).collect();
+    files.sort_unstable();
+    Ok(files)
+}
+
+fn write_segment(path: &Path, snapshot: &Snapshot) -> io::Result<Segment> {
+    let mut out = Checksummed(File::create(path)?, crc32fast::Hasher::new());
+    segment::write(&snapshot.operators, &mut out)?;
+    out.0.sync_all()?;
+    Ok(Segment { id: snapshot.id, bytes: out.0.metadata()?.len(), crc: out.1.finalize() })
+}
+
+struct Checksummed(File, crc32fast::Hasher);
+
+impl Write for Checksummed {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        self.0.write(bytes).inspect(|&written| self.1.update(&bytes[..written]))
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        self.0.flush()
+    }
+}

@@ -1,0 +1,111 @@
+//! Where a job keeps its state, and what it starts from.
+
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+use std::sync::{Mutex, PoisonError};
+use std::time::Duration;
+
+use dyetrace_trace::graph::Graph;
+use dyetrace_trace::{OperatorId, StreamId};
+
+use super::folder::Folder;
+use super::{CheckpointError, Result, SavedOperator, Snapshot};
+use crate::execution::wall_ms;
+use crate::hooks::without_secrets;
+use crate::migration::{Compatibility, Migration};
+use crate::sql::parse_duration;
+
+const INTERVAL_SETTING: &str = "execution.checkpointing.interval";
+const DEFAULT_INTERVAL_MS: u64 = 10_000;
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Checkpointing {
+    /// Takes periodic checkpoints. If it already holds one, the job resumes from that.
+    pub checkpoints: Option<PathBuf>,
+    /// A new folder, which takes the state when the job stops or ends.
+    pub savepoint: Option<PathBuf>,
+    /// A savepoint or checkpoint to start from, unless the job resumes.
+    pub restore: Option<PathBuf>,
+}
+
+/// The folders that a job writes to.
+pub struct Folders {
+    pub checkpoints: Option<Folder>,
+    pub savepoint: Option<Folder>,
+}
+
+/// Serves one call of `run`.
+pub struct Recovery {
+    /// The run to record under: the resumed job's own, so that its lineage goes on.
+    pub run: String,
+    pub(crate) attempt: u8,
+    pub(crate) restored_id: Option<u64>,
+    pub(crate) start_ms: i64,
+    pub(crate) first_id: u64,
+    pub(crate) interval: Duration,
+    pub(crate) is_periodic: bool,
+    pub(super) folders: Mutex<Folders>,
+    operators: Mutex<BTreeMap<OperatorId, SavedOperator>>,
+}
+
+impl Recovery {
+    /// Claims the folders, and reads what the job starts from. `new_run` is the run's id unless it resumes one.
+    pub fn prepare(options: &Checkpointing, graph: &Graph, new_run: String) -> Result<Self> {
+        let interval =
+            graph.settings.get(INTERVAL_SETTING).map_or(Some(DEFAULT_INTERVAL_MS), |text| parse_duration(text));
+        let interval = interval.ok_or_else(|| CheckpointError::Unfit(format!("{INTERVAL_SETTING} is no duration")))?;
+        let checkpoints = options.checkpoints.as_deref().map(Folder::claim).transpose()?;
+        let savepoint = options.savepoint.as_deref().map(Folder::claim_empty).transpose()?;
+        let last_id = checkpoints.as_ref().map(Folder::last_id).transpose()?.flatten();
+        let start = if last_id.is_some() { &options.checkpoints } else { &options.restore };
+        let snapshot = start.as_deref().map(Snapshot::read).transpose()?;
+        let resumed = snapshot.as_ref().filter(|_| last_id.is_some());
+        let (mut run, mut attempt) = (new_run, 0);
+        if let Some(folder) = &checkpoints {
+            if let Some(resumed) = resumed.filter(|resumed| resumed.graph.operators == without_secrets(graph).operators)
+            {
+                let next = u8::try_from(folder.count_attempt(&resumed.run)?).ok();
+                // The first attempt was counted, so 0 means that the count was lost.
+                if let Some(next) = next.filter(|next| (1..=StreamId::MAX_ATTEMPT).contains(next)) {
+                    (run, attempt) = (resumed.run.clone(), next);
+                }
+            }
+            if attempt == 0 {
+                folder.count_attempt(&run)?;
+            }
+        }
+        let restored_id = snapshot.as_ref().map(|snapshot| snapshot.id);
+        let saved_ms = snapshot.as_ref().map_or(i64::MIN, |snapshot| snapshot.time_ms);
+        Ok(Self {
+            run,
+            attempt,
+            restored_id,
+            // A virtual clock resumes where it stood.
+            start_ms: if resumed.is_some() { saved_ms } else { saved_ms.max(wall_ms()) },
+            first_id: last_id.max(restored_id).map_or(1, |id| id + 1),
+            interval: Duration::from_millis(interval),
+            is_periodic: checkpoints.is_some(),
+            folders: Mutex::new(Folders { checkpoints, savepoint }),
+            operators: Mutex::new(snapshot.map(|snapshot| fit(snapshot, graph)).transpose()?.unwrap_or_default()),
+        })
+    }
+
+    pub(crate) fn take_operators(&self) -> BTreeMap<OperatorId, SavedOperator> {
+        std::mem::take(&mut self.operators.lock().unwrap_or_else(PoisonError::into_inner))
+    }
+}
+
+/// The snapshot's state under the ids of `graph`, if no data has to change for that.
+fn fit(snapshot: Snapshot, graph: &Graph) -> Result<BTreeMap<OperatorId, SavedOperator>> {
+    let migration =
+        Migration::plan(&snapshot.graph, graph).map_err(|error| CheckpointError::Unfit(error.to_string()))?;
+    if let Some(worst) = migration.worst().filter(|worst| worst.compatibility >= Compatibility::AfterMigration) {
+        let advice =
+            if worst.compatibility == Compatibility::Incompatible { "" } else { "; run dyetrace migrate first" };
+        return Err(CheckpointError::Unfit(format!(
+            "the saved state does not fit: {} {}{advice}",
+            worst.name, worst.reason
+        )));
+    }
+    Ok(migration.apply(snapshot)?.operators)
+}

@@ -1,0 +1,108 @@
+//! Checkpoints, savepoints and migration through the binary.
+
+use std::fs;
+use std::path::Path;
+use std::time::Duration;
+
+use dyetrace_harness::{Home, sweep_size, wait_for};
+use rand::rngs::StdRng;
+use rand::{RngExt, SeedableRng};
+
+const ROWS_PER_KILL: u64 = 1000;
+
+/// The lines of a file sink's visible parts.
+fn committed(folder: &Path) -> Vec<String> {
+    let files = fs::read_dir(folder).into_iter().flatten().map(Result::unwrap);
+    let visible = files.filter(|file| !file.file_name().to_string_lossy().starts_with('.'));
+    let text: String = visible.map(|file| fs::read_to_string(file.path()).unwrap()).collect();
+    let mut lines = Vec::from_iter(text.lines().map(String::from));
+    lines.sort();
+    lines
+}
+
+#[test]
+fn a_job_that_is_killed_and_resumed_writes_each_result_once_and_keeps_its_lineage() {
+    let (home, folder) = (Home::shared(), tempfile::tempdir().unwrap());
+    let (script, checkpoints, out) = ["job.sql", "checkpoints", "out"].map(|name| folder.path().join(name)).into();
+    let kills = sweep_size("DYETRACE_KILLS", 3);
+    let rows = ROWS_PER_KILL * kills;
+    let text = format!(
+        "SET 'execution.checkpointing.interval' = '50 ms';
+         CREATE TABLE g (n BIGINT, t AS TO_TIMESTAMP_LTZ(n, 0), WATERMARK FOR t AS t) WITH ('connector' = 'datagen',
+           'rows-per-second' = '1000', 'fields.n.kind' = 'sequence', 'fields.n.start' = '0', 'fields.n.end' = '{}');
+         CREATE TABLE sums (k BIGINT, first BIGINT, total BIGINT) WITH ('connector' = 'filesystem', 'path' = 'out', 'format' = 'csv');
+         SET 'table.local-time-zone' = 'UTC';
+         INSERT INTO sums SELECT MOD(n, 2), MIN(n), SUM(n) FROM g GROUP BY MOD(n, 2), TUMBLE(t, INTERVAL '100' SECOND);",
+        rows - 1
+    );
+    fs::write(&script, text).unwrap();
+    let name = folder.path().file_name().unwrap().to_str().unwrap();
+    let run =
+        ["run", script.to_str().unwrap(), "--name", name, "--checkpoints", checkpoints.to_str().unwrap(), "-p", "2"];
+    let mut random = StdRng::seed_from_u64(kills);
+    for _ in 0..kills {
+        let (before, mut job) = (committed(&out).len(), home.spawn(run));
+        let is_complete = before as u64 == rows / 50;
+        wait_for("another result", || (is_complete || committed(&out).len() > before).then_some(()));
+        std::thread::sleep(Duration::from_millis(random.random_range(0..200)));
+        job.signal(libc::SIGKILL);
+        job.wait();
+    }
+    home.run(run).success();
+
+    let members = |first: u64| (first..first / 100 * 100 + 100).step_by(2);
+    let firsts = (0..rows).filter(|n| n % 100 < 2);
+    let mut expected =
+        Vec::from_iter(firsts.map(|first| format!("{},{first},{}", first % 2, members(first).sum::<u64>())));
+    expected.sort();
+    assert_eq!(committed(&out), expected);
+
+    let why = home.run(["why", "sums", "k=1", "--run", name, "--json"]).success().json();
+    let answers = why["answers"].as_array().unwrap();
+    assert_eq!(answers.len() as u64, rows / 100);
+    for answer in answers {
+        let mut sources =
+            Vec::from_iter(answer["sources"].as_array().unwrap().iter().filter_map(|row| row["fields"]["n"].as_u64()));
+        sources.sort_unstable();
+        assert_eq!(sources, Vec::from_iter(members(answer["record"]["fields"]["first"].as_u64().unwrap())));
+    }
+}
+
+#[test]
+fn a_savepoint_is_listed_looked_into_and_migrated() {
+    let (home, folder) = (Home::shared(), tempfile::tempdir().unwrap());
+    let path = |name: &str| folder.path().join(name).to_str().unwrap().to_owned();
+    let table = "SET 'table.exec.state.ttl' = '1 h';
+                 CREATE TABLE sales (shop STRING, n INT) WITH ('connector' = 'filesystem', 'path' = 'in', 'format' = 'csv');";
+    for (name, columns, key) in [
+        ("old", "SUM(n) AS sold", "shop"),
+        ("new", "MAX(n) AS top, SUM(n) AS sold", "shop"),
+        ("other", "COUNT(*)", "n"),
+    ] {
+        fs::write(path(name), format!("{table} SELECT {key}, {columns} FROM sales GROUP BY {key};")).unwrap();
+    }
+    fs::create_dir(path("in")).unwrap();
+    fs::write(path("in/monday"), "a,5\nb,1\na,7\n").unwrap();
+    home.run(["run", &path("old"), "--savepoint", &path("saved")]).success();
+    home.run(["run", &path("old"), "--savepoint", &path("saved")]).exits(2).complains("not empty");
+
+    let listed = &home.run(["state", &path("saved"), "--json"]).success().json()["states"][0];
+    assert_eq!((&listed["entries"], &listed["ttl_ms"]), (&2.into(), &3_600_000.into()));
+    let operator = listed["operator"].as_str().unwrap();
+    let found = home.run(["state", &path("saved"), operator, "shop=a", "--json"]).success().json();
+    assert_eq!(
+        (&found["entries"][0]["key"]["shop"], &found["entries"][0]["fields"]["sold"]),
+        (&"a".into(), &12.into())
+    );
+    home.run(["state", &path("saved"), operator, "shop=z"]).exits(3);
+
+    home.run(["run", &path("new"), "--restore", &path("saved")]).exits(2).complains("migrate");
+    let migrate = |to: &str| {
+        home.run(["migrate", &path("old"), &path(to), "--from", &path("saved"), "--to", &path("moved"), "--json"])
+    };
+    assert_eq!(migrate("other").exits(1).json()["compatibility"], "INCOMPATIBLE");
+    assert_eq!(migrate("new").success().json()["compatibility"], "COMPATIBLE_AFTER_MIGRATION");
+    fs::write(path("in/tuesday"), "a,2\n").unwrap();
+    let carried_on = home.run(["run", &path("new"), "--restore", &path("moved")]).success();
+    assert_eq!(carried_on.stdout, "-U[a, null, 12]\n+U[a, 2, 14]\n");
+}
