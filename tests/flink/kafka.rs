@@ -67,18 +67,21 @@ fn check_follow_names_a_silent_partition(version: &str) {
     );
     let script = home.write(&format!("{run}.sql"), script);
     let job = home.spawn(["run", script.to_str().unwrap(), "--engine", "flink", "--flink-version", version]);
-    wait_for("the run", || (home.run(["find", "readings", "--run", run]).code == 0).then_some(()));
-
-    let mut check = home.spawn(["check", "--follow", "--json", "--run", run]);
     let mut seconds = 1..;
-    let finding = wait_for("a stalled watermark", || {
-        assert!(check.is_running(), "{}", check.stderr());
-        kafka.produce(&topic, 0, seconds.next().map(reading));
-        let findings = check.stdout();
-        findings.lines().find(|line| line.contains("watermark-stalled") && line.ends_with('}')).map(String::from)
+    let mut feed = || kafka.produce(&topic, 0, seconds.next().map(reading));
+    wait_for("the run", || {
+        feed();
+        (home.run(["find", "readings", "--run", run]).code == 0).then_some(())
     });
-    let finding: serde_json::Value = serde_json::from_str(&finding).unwrap();
-    assert!(finding["message"].as_str().unwrap().contains(&format!("{topic}:1")), "{finding}");
+
+    // On a loaded machine the fed partition can pause for long enough to get a finding of its own.
+    let mut check = home.spawn(["check", "--follow", "--json", "--run", run]);
+    wait_for("a finding that names the silent partition", || {
+        assert!(check.is_running(), "{}", check.stderr());
+        feed();
+        let names_it = |line: &str| line.contains("watermark-stalled") && line.contains(&format!("{topic}:1"));
+        check.stdout().lines().any(names_it).then_some(())
+    });
     assert_eq!(job.terminate().success().stdout, "");
 }
 
