@@ -49,7 +49,7 @@ fn a_dye_leaves_a_join_from_its_state(version: &'static str) {
     let flights = feed.lines().filter(|line| line.contains(",N14228,") && !line.contains(",NA,")).count() as u64;
     assert!(flights > 0);
     assert_eq!(collector.count("SELECT countIf(_kind != '-U') FROM seats_flown"), flights);
-    let neighbours = "SELECT count() FROM events WHERE kind = 'input' AND selection = 'neighbour' AND key[1] = 'UA'";
+    let neighbours = "SELECT count() FROM events WHERE kind = 'input' AND selection = 'neighbour' AND key LIKE '%UA%'";
     assert_eq!(collector.count(neighbours), 100);
 }
 
