@@ -126,6 +126,8 @@ fn text_determines(value: &Value, field: &[u8]) -> bool {
         Value::String(text) => {
             field.ends_with(text.as_bytes()) && field.len() == 1 + prost::length_delimiter_len(text.len()) + text.len()
         }
+        // Flink prints a very small decimal with an exponent, and its digits then do not give its scale.
+        Value::Decimal(decimal) => decimal.scale <= 6 || !value.to_string().contains('E'),
         Value::Float(number) => !number.is_nan(),
         Value::Double(number) => !number.is_nan(),
         Value::Date(days) => PLAIN_MILLIS.contains(&(i64::from(*days) * DAY_MS)),
@@ -186,6 +188,14 @@ mod tests {
         fn so_do_damaged_bytes(bytes in prop::collection::vec(prop_oneof![0..22u8, any::<u8>()], 0..24)) {
             let bytes = Bytes::from(bytes);
             prop_assert_eq!(round_trip(&bytes), Some(bytes));
+        }
+    }
+
+    #[test]
+    fn a_small_decimal_keeps_its_scale() {
+        for (unscaled, scale) in [(-850, 9), (0, 18)] {
+            let bytes = Bytes::from(Row::new(&[Value::Decimal(Decimal { unscaled, scale })]));
+            assert_eq!(round_trip(&bytes), Some(bytes));
         }
     }
 

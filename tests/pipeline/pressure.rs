@@ -54,7 +54,9 @@ fn shed_lets_the_job_finish_and_counts_every_lost_event() {
     assert_eq!(answer.json()["coverage"], "partial");
 
     // Every row did count, so the only thing to say against one is that its trail was shed.
-    let fates = Home::shared().run(["why-not", "numbers", "--run", "shedding", "--json"]).success().json();
+    let fates = Home::shared().run(["why-not", "numbers", "--run", "shedding", "--json"]).json();
+    assert_eq!(fates["coverage"], "partial");
+    assert!(!fates["verdict"].as_str().unwrap().contains("ever arrived"), "{fates}");
     let findings: Vec<_> = items(&fates["answers"]).iter().flat_map(|answer| items(&answer["findings"])).collect();
     assert!(findings.iter().all(|finding| finding["topic"] == "not-recorded"), "{findings:?}");
     Home::shared().run(["check", "--run", "shedding"]).success();

@@ -114,9 +114,9 @@ fn peak_memory(pid: u32) -> u64 {
 
 /// Records about this many events, visits every screen, and gives the UI's peak memory.
 fn tour(home: &Home, name: &str, events: u64) -> u64 {
-    // A row is output, taken in, read from and written to state, and its two changes are output and taken in.
-    const EVENTS_A_ROW: u64 = 7;
-    home.run(["run", &generated_job(home, name, Some(events / EVENTS_A_ROW))]).success();
+    // A row is output, taken in, read from and written to state, and its update is output and taken in.
+    const EVENTS_A_ROW: u64 = 6;
+    home.run(["run", &generated_job(home, name, Some(events.div_ceil(EVENTS_A_ROW)))]).success();
     let recorded = home.reader().run(Some(name)).unwrap().events;
     assert!(recorded >= events, "{recorded}");
 
