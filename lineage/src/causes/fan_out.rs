@@ -175,12 +175,7 @@ impl Judge {
 
 fn incident(run: &Run, log: &KeyLog<'_>, row: At, partners: Vec<Rc<Event>>, suspicion: Suspicion) -> Incident {
     let (name, key, count) = (log.operator.name.clone(), key_text(run, &partners[0]), partners.len());
-    let tables = run
-        .topology
-        .feeders(log.operator, partners[0].side as usize)
-        .map(|feeder| run.topology.source_tables(feeder.id))
-        .collect::<Vec<_>>()
-        .join(", ");
+    let tables = run.topology.input_tables(log.operator, partners[0].side as usize);
     let (habit, topic, fix) = match suspicion {
         Suspicion::Rule => (
             "That is the rule for this join.".into(),

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::rc::Rc;
 
 use dyetrace_store::Select;
-use dyetrace_trace::graph::{Join, JoinTiming, JoinType, Operator};
+use dyetrace_trace::graph::{Join, JoinTiming, JoinType};
 use dyetrace_trace::{Event, Kind, OperatorId, Row, Value, counter};
 use foldhash::HashMap;
 
@@ -82,17 +82,12 @@ pub(crate) fn without_partner(run: &Run, log: &KeyLog<'_>, spec: &Join, input: A
         return Some(interval_miss(log, spec, input, other, by_ms));
     }
     let key = key_text(run, event);
-    let tables = other_tables(run, log.operator, event.side);
+    let tables = run.topology.input_tables(log.operator, 1 - event.side.min(1) as usize);
     let fix = format!("Add the missing row to {tables}, or use an outer join to keep rows without a partner.");
     let incident = Incident::new(Cause::NoMatch, Severity::Info, event, move |row, _| {
         format!("{row} found no partner at {name}: no row of {tables} with {key} got there.{effect}")
     });
     Some(incident.fixed_by(fix))
-}
-
-fn other_tables(run: &Run, operator: &Operator, side: u32) -> String {
-    let feeders = run.topology.feeders(operator, 1 - side.min(1) as usize);
-    feeders.map(|feeder| run.topology.source_tables(feeder.id)).collect::<Vec<_>>().join(", ")
 }
 
 /// When a join in event time gives up waiting for this row's partner.

@@ -199,12 +199,7 @@ fn input_name(run: &Run, operator: &Operator, (side, name): &Channel) -> String 
             format!("{} (subtask {subtask})", run.topology.source_tables(id))
         }
         Some((id, _)) => run.topology.source_tables(id),
-        None => run
-            .topology
-            .feeders(operator, *side as usize)
-            .map(|feeder| run.topology.source_tables(feeder.id))
-            .collect::<Vec<_>>()
-            .join(", "),
+        None => run.topology.input_tables(operator, *side as usize),
     }
 }
 

@@ -166,6 +166,11 @@ impl Topology {
         self.graph.operators.iter().filter(reads).collect()
     }
 
+    /// The source tables that one input's rows come from.
+    pub fn input_tables(&self, operator: &Operator, side: usize) -> String {
+        self.feeders(operator, side).map(|feeder| self.source_tables(feeder.id)).collect::<Vec<_>>().join(", ")
+    }
+
     /// The source tables that an operator's rows come from.
     pub fn source_tables(&self, id: OperatorId) -> String {
         let sources = self.upstream(id).into_iter().filter(|operator| operator.inputs.is_empty());
