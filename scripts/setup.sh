@@ -20,6 +20,7 @@ has_header() { echo "#include <$1>" | cc -E -; }
 # at_least WANTED FOUND, for versions.
 at_least() { printf '%s\n' "$1" "$2" | sort --check=quiet --version-sort; }
 has_jdk() { has javac && at_least 17 "$(javac -version 2>&1 | sed -n 's/^javac //p')"; }
+has_libclang() { [ -n "${LIBCLANG_PATH:-}" ] || ! has apt-get || compgen -G '/usr/lib/llvm-*/lib/libclang*.so'; }
 has_compose() { docker compose version || has docker-compose || has micromamba || has mamba || has conda; }
 
 as_root() {
@@ -42,6 +43,8 @@ system_packages() {
     need pkg-config has pkg-config
     need libssl-dev has_header openssl/ssl.h
     need zlib1g-dev has_header zlib.h
+    # The rocksdb crate makes its bindings with libclang.
+    need libclang-dev has_libclang
     need curl has curl
     need ca-certificates eval '! has apt-get || test -s /etc/ssl/certs/ca-certificates.crt'
     # npm fetches the embedded ClickHouse.
@@ -80,9 +83,37 @@ rust() {
     fi
 }
 
+# RocksDB is a long C++ build, so take conda-forge's build of the version that the crate bundles, where that is at
+# hand. Cargo learns of it from a file in the checkout, and so does the same whether or not make calls it.
+built_rocksdb() {
+    local version prefix
+    version=$(sed -n '/^name = "librocksdb-sys"/{n;s/.*+\(.*\)"/\1/p}' Cargo.lock)
+    prefix=$HOME/.local/lib/dyetrace/rocksdb-$version
+    if [ ! -e "$prefix/lib/librocksdb.so" ] && has micromamba; then
+        say "installing RocksDB $version from conda-forge in $prefix"
+        micromamba create --quiet --yes --prefix "$prefix" --override-channels --channel conda-forge \
+            "rocksdb=$version" >/dev/null || say "that failed; going on"
+    fi
+    if [ ! -e "$prefix/lib/librocksdb.so" ]; then
+        rm -f .cargo/config.toml
+        [ -d "${CARGO_TARGET_DIR:-target}" ] || say "RocksDB will be built from source; micromamba on PATH saves that"
+        return
+    fi
+    mkdir -p .cargo
+    cat >.cargo/config.toml <<CONFIG
+# Written by scripts/setup.sh.
+[env]
+ROCKSDB_LIB_DIR = "$prefix/lib"
+
+[build]
+rustflags = ["-C", "link-arg=-Wl,-rpath,$prefix/lib"]
+CONFIG
+}
+
 case "$purpose" in
 build | test) ;;
 *) say "usage: scripts/setup.sh [build|test]" && exit 2 ;;
 esac
 system_packages
 rust
+built_rocksdb
