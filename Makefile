@@ -7,7 +7,7 @@ WORKSPACE := --locked --workspace
 DYETRACE := $(or $(CARGO_TARGET_DIR),target)/debug/dyetrace
 MAVEN := mvn --batch-mode --quiet --file flink-agent/pom.xml
 
-.PHONY: demo test lint sweep differential picture fuzz build install setup fetch
+.PHONY: demo test lint bench sweep differential picture fuzz build install setup fetch
 .NOTPARALLEL:
 
 demo: build
@@ -24,19 +24,22 @@ lint: setup
 	cargo clippy $(WORKSPACE) --all-targets -- -D warnings
 	$(MAVEN) test-compile
 
+# The figures of docs/performance.md. This takes about an hour, on an idle machine; SECTIONS names some of them.
+bench: fetch
+	cargo bench $(WORKSPACE) --bench bench -- $(SECTIONS)
+
 # The tests that have a size, at their full size. This takes hours.
 sweep: fetch
-	DYETRACE_GENERATED=1000 cargo test --locked --release --test differential generated
-	DYETRACE_STORE_KILLS=100 DYETRACE_STORE_EVENTS=100000000 cargo test --locked --release --test store -- --show-output
-	DYETRACE_LINEAGE_JOBS=1000 cargo test --locked --release --test answers generated
-	DYETRACE_FAULTS=200 cargo test --locked --release --test pipeline faults
-	DYETRACE_LINEAGE_JOBS=1000 cargo test --locked --release --test answers generated
-	DYETRACE_KILLS=50 cargo test --locked --release --test state killed
-	DYETRACE_TUI_EVENTS=10000000 cargo test --locked --release --test tui memory -- --show-output
+	DYETRACE_GENERATED=1000 cargo test $(WORKSPACE) --release --test differential generated
+	DYETRACE_STORE_KILLS=100 DYETRACE_STORE_EVENTS=100000000 cargo test $(WORKSPACE) --release --test store -- --show-output
+	DYETRACE_LINEAGE_JOBS=1000 cargo test $(WORKSPACE) --release --test answers generated
+	DYETRACE_FAULTS=200 cargo test $(WORKSPACE) --release --test pipeline faults
+	DYETRACE_KILLS=50 cargo test $(WORKSPACE) --release --test state killed
+	DYETRACE_TUI_EVENTS=10000000 cargo test $(WORKSPACE) --release --test tui memory -- --show-output
 
 # Has real Flink write the expected output of tests/differential/cases anew.
 differential: fetch
-	DYETRACE_RECORD=all cargo test --locked --test differential recorded
+	DYETRACE_RECORD=all cargo test $(WORKSPACE) --test differential recorded
 
 # The README's picture, from the real UI.
 picture: build

@@ -1,0 +1,43 @@
+//! Every figure of docs/performance.md, each beside its baseline in the same run.
+//!
+//! `cargo bench` runs all sections at full size; name sections to run only those, and add `--small` for a tenth of
+//! the size. `cargo test` runs them at a tiny size, where the checks on results hold and the figures mean nothing.
+
+#![allow(dead_code)]
+
+mod measure;
+mod nexmark;
+mod report;
+mod scale;
+
+use std::process::ExitCode;
+use std::time::Instant;
+
+use scale::Scale;
+
+type Section = (&'static str, fn(Scale));
+
+const SECTIONS: &[Section] = &[];
+
+fn main() -> ExitCode {
+    let (flags, names): (Vec<_>, Vec<_>) = std::env::args().skip(1).partition(|word| word.starts_with('-'));
+    let has = |flag: &str| flags.iter().any(|given| given == flag);
+    let scale = match (has("--bench"), has("--small")) {
+        (_, true) => Scale::Small,
+        (true, false) => Scale::Full,
+        (false, false) => Scale::Tiny,
+    };
+    // Under `cargo test`, a name is a filter meant for any of the test binaries.
+    let unknown = names.iter().find(|name| SECTIONS.iter().all(|(known, _)| known != name));
+    if let Some(name) = unknown.filter(|_| scale != Scale::Tiny) {
+        eprintln!("no section {name:?}; there are {:?}", Vec::from_iter(SECTIONS.iter().map(|(name, _)| name)));
+        return ExitCode::from(2);
+    }
+    for (name, run) in SECTIONS.iter().filter(|(name, _)| names.is_empty() || names.iter().any(|given| given == name)) {
+        println!("\n## {name}");
+        let start = Instant::now();
+        run(scale);
+        eprintln!("{name} took {:.0} s", start.elapsed().as_secs_f64());
+    }
+    ExitCode::SUCCESS
+}
