@@ -2,10 +2,10 @@
 
 use std::process::Command;
 
+use dyetrace_harness::deployment::counting_job;
 use dyetrace_harness::{Home, Kafka, Outcome, Process, free_port, repo, wait_for};
 use serde_json::Value;
 
-use crate::deployment::counting_job;
 use crate::stored::Stored;
 
 fn services() -> serde_json::Map<String, Value> {

@@ -3,10 +3,10 @@
 use std::io::{BufRead, BufReader};
 use std::process::Stdio;
 
+use dyetrace_harness::deployment::{MANY, counted, counting_job, loopback};
 use dyetrace_harness::{Home, Outcome, Process, wait_for};
 use dyetrace_trace::Kind;
 
-use crate::deployment::{MANY, counted, counting_job, loopback};
 use crate::stored::Stored;
 
 const HOURLY: &str = "examples/flights/hourly.sql";

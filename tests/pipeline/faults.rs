@@ -5,12 +5,12 @@
 use std::process::Command;
 use std::time::Duration;
 
+use dyetrace_harness::deployment::{MANY, Service, Topic, counted, counting_job};
 use dyetrace_harness::{Home, Kafka, Outcome, Process, signal, sweep_size, wait_for};
 use rand::rngs::StdRng;
 use rand::seq::SliceRandom;
 use rand::{RngExt, SeedableRng};
 
-use crate::deployment::{MANY, Service, Topic, counted, counting_job};
 use crate::proxy::Proxy;
 use crate::stored::Stored;
 

@@ -2,11 +2,11 @@
 
 use std::process::Command;
 
+use dyetrace_harness::deployment::{Service, Topic, counting_job, loopback};
 use dyetrace_harness::{Home, Kafka, Outcome, Process, repo};
 use dyetrace_trace::{Kind, Value};
 use serde_json::json;
 
-use crate::deployment::{Service, Topic, counting_job};
 use crate::stored::Stored;
 
 fn flights(job: &str, name: &str) -> Command {
@@ -147,7 +147,7 @@ fn doctor_names_the_broken_hop() {
 
     let _ingest = Service::ingest(home, |command| topic.configure(command));
     assert_eq!(examine(&agent.address, "5m"), (0, String::new()));
-    assert_eq!(examine(&crate::deployment::loopback(), "5m"), (4, "agent".into()));
+    assert_eq!(examine(&loopback(), "5m"), (4, "agent".into()));
     let astray = Service::agent(home, |command| command);
     let (code, broken) = examine(&astray.address, "2s");
     assert!(code == 4 && broken.starts_with("agent"), "{broken}");

@@ -2,11 +2,11 @@
 
 use std::process::Command;
 
+use dyetrace_harness::deployment::{MANY, Service, Topic, counted, counting_job};
 use dyetrace_harness::{Home, Kafka, Outcome, Process, wait_for};
 use dyetrace_trace::{Kind, Selection};
 use serde_json::Value;
 
-use crate::deployment::{MANY, Service, Topic, counted, counting_job};
 use crate::stored::Stored;
 
 struct Running<'a> {

@@ -1,7 +1,6 @@
 //! The path of an event, from a job to the store, on real Kafka and ClickHouse.
 
 mod compose;
-mod deployment;
 mod errors;
 mod faults;
 mod kafka;

@@ -2,10 +2,10 @@
 
 use std::time::Duration;
 
+use dyetrace_harness::deployment::{Service, counted, counting_job};
 use dyetrace_harness::flights::items;
 use dyetrace_harness::{Home, Process, wait_for};
 
-use crate::deployment::{Service, counted, counting_job};
 use crate::proxy::Proxy;
 use crate::stored::Stored;
 

@@ -4,11 +4,11 @@ use std::io::Write;
 use std::net::TcpStream;
 use std::process::Command;
 
+use dyetrace_harness::deployment::{Service, counting_job, loopback, spool_folder};
 use dyetrace_harness::{Certificates, Home, Outcome, Process, wait_for};
 use dyetrace_trace::frame;
 use dyetrace_trace::wire::{CollectorFrame, Hello, Run, SenderFrame, collector_frame, sender_frame};
 
-use crate::deployment::{Service, counting_job, loopback, spool_folder};
 use crate::proxy::read_frame;
 use crate::stored::Stored;
 

@@ -1,6 +1,7 @@
 //! Starts the binary and the real services for end-to-end tests.
 
 mod changelog;
+pub mod deployment;
 pub mod flights;
 pub mod flink;
 mod home;

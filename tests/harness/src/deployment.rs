@@ -5,7 +5,7 @@ use std::net::TcpStream;
 use std::path::PathBuf;
 use std::process::Command;
 
-use dyetrace_harness::{Home, Kafka, Process, free_port, wait_for};
+use crate::{Home, Kafka, Process, free_port, wait_for};
 
 pub fn loopback() -> String {
     format!("127.0.0.1:{}", free_port())
