@@ -40,6 +40,10 @@ pub mod counter {
     pub const STATE_ENTRIES: &str = "state.entries";
     /// Rows on dyed keys that were over the budget and so not recorded.
     pub const OVER_BUDGET: &str = "over-budget";
+    /// Microseconds spent working. Flink knows them by task, and gives them all to the task's first operator.
+    pub const BUSY_MICROS: &str = "time.busy-us";
+    /// The microseconds, by the wall clock, of which `BUSY_MICROS` are a share.
+    pub const OPEN_MICROS: &str = "time.open-us";
 }
 
 /// Keys of the histograms in STATS and CLOSE.

@@ -180,6 +180,8 @@ mod tests {
             changelog: Default::default(),
             upsert_key: None,
             parallelism: 1,
+            unchained: false,
+            slot_sharing_group: None,
             spec,
         }
     }

@@ -8,6 +8,7 @@ use super::clock::Clock;
 use super::exchange::{Address, Exchange};
 use super::node::{Node, Sleep};
 use super::scan::Scan;
+use super::stopwatch::Stopwatch;
 use super::topology::{Edge, Partitioning, owner};
 use crate::hooks::Signal;
 use crate::operators::{Failure, Operator, Outcome};
@@ -22,6 +23,7 @@ pub struct Flow<'a> {
     pub shared: &'a Shared<'a>,
     pub clock: Clock,
     pub exchange: Exchange,
+    pub stopwatch: Stopwatch,
     pub scans: Vec<Scan>,
     /// By position in the graph; `None` for a source, or an operator with no subtask here.
     pub nodes: Vec<Option<Node>>,
@@ -38,10 +40,11 @@ impl<'a> Flow<'a> {
         scans: Vec<Scan>,
         nodes: Vec<Option<Node>>,
     ) -> Self {
-        let (subtask, dealt) = (exchange.worker, vec![0; nodes.len()]);
-        let mut flow = Self { shared, clock, exchange, scans, nodes, sleepers: Vec::new(), dealt };
+        let (worker, dealt, stopwatch) = (exchange.worker, vec![0; nodes.len()], Stopwatch::new(nodes.len()));
+        let mut flow = Self { shared, clock, exchange, stopwatch, scans, nodes, sleepers: Vec::new(), dealt };
         if let Some(tracing) = shared.tracing {
             for (position, services) in flow.services() {
+                let subtask = worker - shared.topology.first_worker[position];
                 services.hooks = tracing.hooks(&shared.graph.operators[position], subtask);
             }
         }
@@ -96,7 +99,7 @@ impl<'a> Flow<'a> {
 
     /// Takes a batch from another worker, and says whether there was one.
     pub fn receive(&mut self, patience: Duration) -> Done<bool> {
-        let Some(batch) = self.exchange.receive(patience) else { return Ok(false) };
+        let Some(batch) = self.stopwatch.resting(|| self.exchange.receive(patience)) else { return Ok(false) };
         self.clock.refresh();
         batch.iter().try_for_each(|(address, element)| self.deliver(*address, element, None)).map(|()| true)
     }
@@ -141,7 +144,9 @@ impl<'a> Flow<'a> {
     }
 
     pub fn tick(&mut self) {
-        for (_, services) in self.services() {
+        let loads = self.stopwatch.loads();
+        for (position, services) in self.services() {
+            services.hooks.set_load(loads[position]);
             services.hooks.tick(services.moment(), services.state_entries());
         }
     }
@@ -153,7 +158,9 @@ impl<'a> Flow<'a> {
             // The rows that came before the failure are still wanted, and a second error would only hide the first.
             _ = self.flush();
         }
+        let loads = self.stopwatch.loads();
         for (position, services) in self.services() {
+            services.hooks.set_load(loads[position]);
             let message = match error {
                 Some(JobError::Failed { operator, message }) if *operator == graph.operators[position].name => message,
                 _ => "",
@@ -165,6 +172,7 @@ impl<'a> Flow<'a> {
     /// Lets a node do something, and passes on what it emits.
     pub fn act(&mut self, position: usize, action: impl FnOnce(&mut Node) -> Outcome) -> Done {
         let Some(node) = &mut self.nodes[position] else { return Ok(()) };
+        self.stopwatch.turn_to(position);
         node.services.context.now_ms = self.clock.now();
         action(node).map_err(|failure| self.blame(position, failure))?;
         self.pass_on(position, None)
@@ -173,6 +181,7 @@ impl<'a> Flow<'a> {
     #[inline]
     fn act_on_scan<T>(&mut self, index: usize, action: impl FnOnce(&mut Scan) -> Outcome<T>) -> Done<T> {
         let scan = &mut self.scans[index];
+        self.stopwatch.turn_to(scan.position);
         scan.services.context.now_ms = self.clock.now();
         let (position, outcome, mut out) = (scan.position, action(scan), std::mem::take(&mut scan.services.out));
         let result = outcome.map_err(|failure| self.blame(position, failure))?;
@@ -188,6 +197,7 @@ impl<'a> Flow<'a> {
             node.waiting.push_back((address, element.clone()));
             return Ok(());
         }
+        self.stopwatch.turn_to(address.to);
         node.services.context.now_ms = self.clock.now();
         let passed = match *element {
             Element::Record(ref record) => return self.deliver_record(address, record, origin),
@@ -277,7 +287,7 @@ impl<'a> Flow<'a> {
                 if edge.partitioning == Partitioning::Forward {
                     self.deliver(Address { to, side, channel: first_channel }, element, origin)?;
                 } else {
-                    self.shuffle(edge, element, origin)?;
+                    self.shuffle(from, edge, element, origin)?;
                 }
             }
         }
@@ -285,10 +295,15 @@ impl<'a> Flow<'a> {
         Ok(())
     }
 
-    fn shuffle(&mut self, edge: &Edge, element: &Element, origin: Option<usize>) -> Done {
-        let (here, parallelism) = (self.exchange.worker, self.shared.topology.parallelism[edge.to]);
-        let address = Address { to: edge.to, side: edge.side, channel: edge.first_channel + here };
+    fn shuffle(&mut self, from: usize, edge: &Edge, element: &Element, origin: Option<usize>) -> Done {
+        let (here, topology) = (self.exchange.worker, &self.shared.topology);
+        let (sender, parallelism) = (here - topology.first_worker[from], topology.parallelism[edge.to]);
+        let mut address = Address { to: edge.to, side: edge.side, channel: edge.first_channel + sender };
         let only = match (element, &edge.partitioning) {
+            (_, Partitioning::Across) => {
+                address.channel = edge.first_channel;
+                Some(sender)
+            }
             (Element::Record(record), Partitioning::Key(key)) => Some(owner(&record.row.project(key), parallelism)),
             (Element::Record(_), _) => {
                 self.dealt[edge.to] += 1;
@@ -296,7 +311,8 @@ impl<'a> Flow<'a> {
             }
             _ => None,
         };
-        for worker in only.map_or(0..parallelism, |worker| worker..worker + 1) {
+        for subtask in only.map_or(0..parallelism, |subtask| subtask..subtask + 1) {
+            let worker = topology.first_worker[edge.to] + subtask;
             if worker == here {
                 self.deliver(address, element, origin)?;
             } else {

@@ -1,4 +1,5 @@
 //! Scheduling. Worker N runs subtask N of every operator, so a record changes threads only where its key says so.
+//! An operator that a plan unchains starts on further workers.
 
 mod checkpoints;
 mod clock;
@@ -7,6 +8,7 @@ mod flow;
 mod node;
 mod scan;
 mod split_watermarks;
+mod stopwatch;
 mod topology;
 mod values;
 mod valve;

@@ -11,8 +11,16 @@ use crate::{JobError, RunOptions};
 pub enum Partitioning {
     /// The sender's own.
     Forward,
+    /// The one with the sender's number, which another worker runs.
+    Across,
     Key(Vec<usize>),
     RoundRobin,
+}
+
+impl Partitioning {
+    fn is_one_to_one(&self) -> bool {
+        matches!(self, Self::Forward | Self::Across)
+    }
 }
 
 #[derive(Clone, Debug)]
@@ -29,6 +37,8 @@ pub struct Edge {
 pub struct Topology {
     pub workers: usize,
     pub parallelism: Vec<usize>,
+    /// The worker that runs an operator's first subtask. The next ones run the others.
+    pub first_worker: Vec<usize>,
     pub edges: Vec<Vec<Edge>>,
     /// The sources that feed each operator, however indirectly.
     pub sources: Vec<Vec<usize>>,
@@ -44,14 +54,21 @@ impl Topology {
             own => own as usize,
         };
         let parallelism: Vec<_> = graph.operators.iter().map(parallelism_of).collect();
-        let (workers, most) = (parallelism.iter().copied().max().unwrap_or(1), usize::from(StreamId::MAX_SUBTASK) + 1);
-        if workers > most {
-            return Err(JobError::Input(format!("a parallelism of {workers} is above the limit of {most}")));
+        let most = usize::from(StreamId::MAX_SUBTASK) + 1;
+        if let Some(excess) = parallelism.iter().find(|subtasks| **subtasks > most) {
+            return Err(JobError::Input(format!("a parallelism of {excess} is above the limit of {most}")));
         }
-        let mut topology =
-            Self { workers, edges: vec![Vec::new(); parallelism.len()], parallelism, sources: Vec::new() };
+        let (first_worker, workers) = assign_workers(graph, &parallelism, is_serial);
+        let edges = vec![Vec::new(); parallelism.len()];
+        let mut topology = Self { workers, edges, parallelism, first_worker, sources: Vec::new() };
         (0..graph.operators.len()).try_for_each(|to| topology.connect(graph, to))?;
         Ok(topology)
+    }
+
+    /// The subtask of the operator at `position` that this worker runs, if any.
+    #[inline]
+    pub fn subtask_on(&self, position: usize, worker: usize) -> Option<usize> {
+        worker.checked_sub(self.first_worker[position]).filter(|subtask| *subtask < self.parallelism[position])
     }
 
     /// For one input of one subtask, each channel's sender: its position and subtask.
@@ -59,8 +76,8 @@ impl Topology {
         let mut senders = Vec::new();
         for (from, edges) in self.edges.iter().enumerate() {
             for edge in edges.iter().filter(|edge| (edge.to, edge.side) == (to, side)) {
-                let is_forward = edge.partitioning == Partitioning::Forward;
-                let subtasks = if is_forward { subtask..subtask + 1 } else { 0..self.parallelism[from] };
+                let subtasks =
+                    if edge.partitioning.is_one_to_one() { subtask..subtask + 1 } else { 0..self.parallelism[from] };
                 senders.extend(subtasks.map(|subtask| (edge.first_channel, from, subtask)));
             }
         }
@@ -92,7 +109,11 @@ impl Topology {
                     None if self.parallelism[from] == self.parallelism[to] => Partitioning::Forward,
                     None => rescaling(&graph.operators[from]),
                 };
-                let channels = if partitioning == Partitioning::Forward { 1 } else { self.parallelism[from] };
+                let partitioning = match partitioning {
+                    Partitioning::Forward if self.first_worker[from] != self.first_worker[to] => Partitioning::Across,
+                    other => other,
+                };
+                let channels = if partitioning.is_one_to_one() { 1 } else { self.parallelism[from] };
                 self.edges[from].push(Edge { to, side, first_channel, partitioning });
                 first_channel += channels;
                 sources.extend(&self.sources[from]);
@@ -103,6 +124,25 @@ impl Topology {
         self.sources.push(sources);
         Ok(())
     }
+}
+
+/// Each operator's first worker, and how many there are in all. The sources share a team of workers, an unchained
+/// operator gets a new team, and any other joins the newest team among its inputs.
+fn assign_workers(graph: &Graph, parallelism: &[usize], is_serial: bool) -> (Vec<usize>, usize) {
+    let (mut teams, mut sizes) = (Vec::new(), vec![1]);
+    for (operator, &subtasks) in graph.operators.iter().zip(parallelism) {
+        let feeds = |(earlier, _): &(&Operator, &usize)| operator.inputs.iter().any(|it| it.from.contains(&earlier.id));
+        let team = match graph.operators.iter().zip(&teams).filter(feeds).map(|(_, team)| *team).max() {
+            Some(_) if operator.unchained && !is_serial => {
+                sizes.push(0);
+                sizes.len() - 1
+            }
+            inherited => inherited.unwrap_or(0),
+        };
+        sizes[team] = sizes[team].max(subtasks);
+        teams.push(team);
+    }
+    (teams.iter().map(|&team| sizes[..team].iter().sum()).collect(), sizes.iter().sum())
 }
 
 /// The changes to one row must stay in order, and so on one channel.

@@ -40,17 +40,17 @@ impl<'a> Worker<'a> {
     }
 
     fn open(shared: &'a Shared<'a>, exchange: Exchange, mut sources: Sources, is_live: bool) -> Result<Self, JobError> {
-        let (subtask, mut scans, mut nodes) = (exchange.worker, Vec::new(), Vec::new());
+        let (mut scans, mut nodes) = (Vec::new(), Vec::new());
         for (position, operator) in shared.graph.operators.iter().enumerate() {
             let blame = |failure| JobError::from_failure(&operator.name, failure);
-            nodes.push(match operator.spec {
-                _ if subtask >= shared.topology.parallelism[position] => None,
-                Spec::Source(_) | Spec::Values { .. } => {
+            nodes.push(match (shared.topology.subtask_on(position, exchange.worker), &operator.spec) {
+                (None, _) => None,
+                (Some(subtask), Spec::Source(_) | Spec::Values { .. }) => {
                     let source = sources.extract_if(.., |(at, _)| *at == position).next().map(|(_, source)| source);
                     scans.push(Scan::new(shared, position, subtask, source).map_err(blame)?);
                     None
                 }
-                _ => Some(Node::new(shared, position, subtask).map_err(blame)?),
+                (Some(subtask), _) => Some(Node::new(shared, position, subtask).map_err(blame)?),
             });
         }
         let flow = Flow::new(shared, Clock::new(is_live, shared.start_ms), exchange, scans, nodes);
@@ -66,6 +66,7 @@ impl<'a> Worker<'a> {
                 return Ok(());
             }
             self.flow.clock.refresh();
+            self.flow.stopwatch.begin_turn();
             self.flow.serve_due()?;
             if shared.options.stop.load(Ordering::Relaxed) {
                 self.flow.halt_scans(|scan| scan.end(false))?;

@@ -21,6 +21,7 @@ pub use job::{Tracing, check_rules};
 use recorder::Recorder;
 pub use secrets::without_secrets;
 use stats::Counters;
+pub use stats::Load;
 pub use watermarks::{Signal, WatermarkLine};
 
 use crate::operators::Placement;
@@ -231,6 +232,12 @@ impl Hooks {
     pub fn source_watermark_jumped(&mut self, watermark: i64, mover: &Record, moment: Moment) {
         if let Some(recorder) = &mut self.recorder {
             recorder.source_watermark_jumped(watermark, mover, moment);
+        }
+    }
+
+    pub fn set_load(&mut self, load: Load) {
+        if let Some(recorder) = &mut self.recorder {
+            recorder.load = load;
         }
     }
 

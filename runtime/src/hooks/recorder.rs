@@ -11,7 +11,7 @@ use super::dye::DyeTable;
 use super::flight::{FlightRecorder, Incident};
 use super::mask::Masks;
 use super::rules::{self, RuleBook, Scope};
-use super::stats::{Counters, Histograms};
+use super::stats::{Counters, Histograms, Load};
 use super::watermarks::{Signal, WatermarkLine, WatermarkLog};
 use super::{Activation, Cause, Moment};
 use crate::record::{Record, SourceRow, Tag};
@@ -57,6 +57,7 @@ pub struct Recorder {
     last_stats: (Instant, Counters, i64),
     pub masks: Masks,
     pub histograms: Histograms,
+    pub load: Load,
     /// What the current step met, kept until it is known whether the step is recorded.
     pub incidents: Vec<Incident>,
 }
@@ -84,6 +85,7 @@ impl Recorder {
             last_stats: (Instant::now(), Counters::default(), i64::MIN),
             masks,
             histograms: Histograms::default(),
+            load: Load::default(),
             incidents: Vec::new(),
         };
         recorder.scope.saw_every_write &= open.detail.as_ref().is_none_or(|open| open.restored_checkpoint.is_none());
@@ -291,7 +293,8 @@ impl Recorder {
 
     pub fn send_stats(&mut self, event: Event, moment: Moment, counters: &Counters) {
         self.last_stats = (Instant::now(), counters.clone(), moment.watermark);
-        let detail = Detail { counters: counters.named(), histograms: self.histograms.named(), ..Detail::default() };
+        let counters = counters.named().into_iter().chain(self.load.named()).collect();
+        let detail = Detail { counters, histograms: self.histograms.named(), ..Detail::default() };
         self.control(Event { detail: Some(Box::new(detail)), ..event }, moment);
     }
 

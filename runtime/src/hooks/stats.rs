@@ -57,6 +57,20 @@ impl Counters {
     }
 }
 
+/// For how long a subtask has worked, of the time that it has been open.
+#[derive(Clone, Copy, Default)]
+pub struct Load {
+    pub busy: Duration,
+    pub open: Duration,
+}
+
+impl Load {
+    pub fn named(self) -> [(String, u64); 2] {
+        [(counter::BUSY_MICROS, self.busy), (counter::OPEN_MICROS, self.open)]
+            .map(|(name, time)| (name.into(), time.as_micros() as u64))
+    }
+}
+
 #[derive(Default)]
 pub struct Histograms(Vec<(&'static str, Histogram<u64>)>);
 

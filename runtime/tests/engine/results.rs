@@ -37,6 +37,16 @@ fn the_flights_jobs_give_flinks_tables_at_every_level_and_parallelism() {
 }
 
 #[test]
+fn operators_on_threads_of_their_own_give_the_same_table() {
+    let mut job = Job::flights("seats");
+    let expected = fold(&job.printed());
+    for (position, operator) in job.graph.operators.iter_mut().enumerate() {
+        (operator.unchained, operator.parallelism) = (position % 2 == 1, [2, 2, 3][position % 3]);
+    }
+    assert_eq!(fold(&job.trace(&["all"]).succeeded().printed), expected);
+}
+
+#[test]
 fn the_deterministic_incidents_give_flinks_tables_at_every_level() {
     let incidents = deterministic_incidents();
     assert!(incidents.len() > 15);

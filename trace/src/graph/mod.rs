@@ -51,6 +51,12 @@ pub struct Operator {
     /// 0 is the job's default.
     #[serde(default)]
     pub parallelism: u32,
+    /// Set where it runs on other threads than its input, although no key or parallelism may demand that.
+    #[serde(default)]
+    pub unchained: bool,
+    /// On Flink, where a plan names one.
+    #[serde(default)]
+    pub slot_sharing_group: Option<String>,
     pub spec: Spec,
 }
 
@@ -63,6 +69,8 @@ pub struct Input {
     pub key: Option<Vec<usize>>,
     /// How long state from this input lives after it was written.
     pub ttl_ms: Option<u64>,
+    /// Whether `ttl_ms` is a plan's, and not the script's.
+    pub ttl_edited: bool,
 }
 
 /// Which changes an operator emits; for a sink, which it receives.

@@ -55,6 +55,8 @@ fn graph() -> Graph {
         changelog: Default::default(),
         upsert_key: None,
         parallelism: 1,
+        unchained: false,
+        slot_sharing_group: None,
         spec,
     };
     let operators = vec![

@@ -30,7 +30,12 @@ impl<'a> Emitter<'a> {
         let mut inputs = Vec::new();
         for edge in &plan.inputs {
             let ttl_ms = edge.ttl_ms.or(self.settings.millis(STATE_TTL)).filter(|ttl| *ttl > 0 && expires(&plan.spec));
-            inputs.push(Input { from: self.add(&edge.plan, filter)?, key: edge.key.clone(), ttl_ms });
+            inputs.push(Input {
+                from: self.add(&edge.plan, filter)?,
+                key: edge.key.clone(),
+                ttl_ms,
+                ttl_edited: false,
+            });
         }
         let mut spec = plan.spec.clone();
         let (mut pushed_filter, mut shared) = (None, true);
@@ -77,6 +82,8 @@ impl<'a> Emitter<'a> {
             changelog: plan.changelog,
             upsert_key: upsert_key.filter(|_| plan.changelog != Changelog::Append),
             parallelism: 0,
+            unchained: false,
+            slot_sharing_group: None,
             spec,
         };
         self.operators.push((operator, pushed_filter));

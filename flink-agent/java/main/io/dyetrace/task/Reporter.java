@@ -101,7 +101,8 @@ final class Reporter {
     }
 
     private Event.Builder stats(Kind kind) {
-        Event.Builder event = of(kind).setDetail(operator.stats.detail());
+        Map<String, Long> load = operator == operator.task.head() ? operator.task.load() : Map.of();
+        Event.Builder event = of(kind).setDetail(operator.stats.detail().toBuilder().putAllCounters(load));
         return operator.watermarks.combined == UNSET ? event : event.setWatermark(operator.watermarks.combined);
     }
 

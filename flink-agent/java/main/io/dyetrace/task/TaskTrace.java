@@ -22,6 +22,7 @@ import java.util.concurrent.atomic.AtomicBoolean;
 import java.util.function.Predicate;
 import org.apache.flink.api.common.operators.MailboxExecutor;
 import org.apache.flink.runtime.execution.Environment;
+import org.apache.flink.runtime.executiongraph.IOMetrics;
 import org.apache.flink.streaming.api.graph.StreamConfig;
 import org.apache.flink.streaming.api.graph.StreamEdge;
 import org.apache.flink.streaming.api.operators.StreamOperator;
@@ -131,6 +132,15 @@ public final class TaskTrace {
 
     OperatorTrace head() {
         return head;
+    }
+
+    /** The counters of the task's busy time, as Flink measures it. It does not for a legacy source. */
+    Map<String, Long> load() {
+        IOMetrics times = environment.getMetricGroup().getIOMetricGroup().createSnapshot();
+        double busyMs = times.getAccumulateBusyTime();
+        double openMs = busyMs + times.getAccumulateIdleTime() + times.getAccumulateBackPressuredTime();
+        return Double.isNaN(busyMs)
+                ? Map.of() : Map.of("time.busy-us", (long) (busyMs * 1000), "time.open-us", (long) (openMs * 1000));
     }
 
     /** Flink makes an operator's output first, and the operators downstream of it before that. */
