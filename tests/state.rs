@@ -24,31 +24,37 @@ fn committed(folder: &Path) -> Vec<String> {
 fn a_job_that_is_killed_and_resumed_writes_each_result_once_and_keeps_its_lineage() {
     let (home, folder) = (Home::shared(), tempfile::tempdir().unwrap());
     let (script, checkpoints, out) = ["job.sql", "checkpoints", "out"].map(|name| folder.path().join(name)).into();
+    let local = folder.path().join("local");
     let kills = sweep_size("DYETRACE_KILLS", 3);
     let rows = ROWS_PER_KILL * kills;
     let text = format!(
         "SET 'execution.checkpointing.interval' = '50 ms';
+         SET 'state.backend.rocksdb.localdir' = '{}'; SET 'taskmanager.memory.managed.size' = '1 kb';
          CREATE TABLE g (n BIGINT, t AS TO_TIMESTAMP_LTZ(n, 0), WATERMARK FOR t AS t) WITH ('connector' = 'datagen',
            'rows-per-second' = '1000', 'fields.n.kind' = 'sequence', 'fields.n.start' = '0', 'fields.n.end' = '{}');
          CREATE TABLE sums (k BIGINT, first BIGINT, total BIGINT) WITH ('connector' = 'filesystem', 'path' = 'out', 'format' = 'csv');
          SET 'table.local-time-zone' = 'UTC';
          INSERT INTO sums SELECT MOD(n, 2), MIN(n), SUM(n) FROM g GROUP BY MOD(n, 2), TUMBLE(t, INTERVAL '100' SECOND);",
+        local.display(),
         rows - 1
     );
     fs::write(&script, text).unwrap();
     let name = folder.path().file_name().unwrap().to_str().unwrap();
     let run =
         ["run", script.to_str().unwrap(), "--name", name, "--checkpoints", checkpoints.to_str().unwrap(), "-p", "2"];
+    let on_rocksdb = ["--set", "state.backend.type=rocksdb"];
     let mut random = StdRng::seed_from_u64(kills);
-    for _ in 0..kills {
-        let (before, mut job) = (committed(&out).len(), home.spawn(run));
+    for kill in 0..kills {
+        let backend = if kill % 4 < 2 { &on_rocksdb[..] } else { &[] };
+        let (before, mut job) = (committed(&out).len(), home.spawn(run.iter().chain(backend)));
         let is_complete = before as u64 == rows / 50;
         wait_for("another result", || (is_complete || committed(&out).len() > before).then_some(()));
         std::thread::sleep(Duration::from_millis(random.random_range(0..200)));
         job.signal(libc::SIGKILL);
         job.wait();
     }
-    home.run(run).success();
+    home.run(run.iter().chain(&on_rocksdb)).success();
+    assert_eq!(fs::read_dir(&local).unwrap().count(), 0, "what the killed jobs left is removed");
 
     let members = |first: u64| (first..first / 100 * 100 + 100).step_by(2);
     let firsts = (0..rows).filter(|n| n % 100 < 2);

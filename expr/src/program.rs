@@ -103,7 +103,7 @@ pub struct Program {
     filter_columns: Vec<usize>,
     /// Decoded only for rows that pass the filter.
     other_columns: Vec<usize>,
-    /// Whether the projection is the input's first columns in order, so that its bytes can be shared.
+    /// Whether the projection is the input's first columns in order, so that it is one copy or none.
     is_prefix: bool,
     spans: Vec<Range<usize>>,
     scratch: Scratch,
@@ -153,7 +153,7 @@ impl Program {
         }
         if self.is_prefix {
             let end = self.spans[..self.outputs.len()].last().map_or(0, |span| span.end);
-            return Ok(Some(Row::from_bytes(bytes.slice(..end))));
+            return Ok(Some(if end == bytes.len() { row.clone() } else { Row::from_bytes(&bytes[..end]) }));
         }
         self.other_columns.iter().for_each(|&column| self.scratch.decode(column, Some(field(column))));
         let mut frame = self.scratch.frame(context);

@@ -220,7 +220,7 @@ fn keeps_state(operator: &Operator) -> bool {
 
 /// Notes a state event, and gives the change that it made.
 fn apply(values: &mut StateValues, event: &Event) -> Option<StateChange> {
-    let entry = Row::from_bytes(event.entry.clone());
+    let entry = Row::from_bytes(&event.entry);
     let slot = (event.key_row(), event.name.clone(), event.window_end, entry.clone());
     let carried = (!event.fields.is_empty()).then(|| event.row().values());
     let (before, after) = match event.kind() {

@@ -3,7 +3,7 @@
 use crate::connector::ConnectorError;
 use crate::operators::Failure;
 
-#[derive(Debug, thiserror::Error)]
+#[derive(Clone, Debug, thiserror::Error)]
 pub enum JobError {
     /// The job could not start: a missing file, or a rule, mask or plan that does not fit it.
     #[error("{0}")]

@@ -29,9 +29,10 @@ pub fn run(graph: &Graph, options: RunOptions, outlet: Option<Arc<dyn Outlet>>) 
     let coordinator = recovery.and_then(Coordinator::new);
     let tracing = outlet.map(|outlet| Tracing::start(graph, &options, outlet, start_ms)).transpose()?;
     let shared = Shared::new(graph, &options, topology, tracing.as_ref(), coordinator.as_ref(), start_ms);
-    let outcome = supervise(&shared);
+    let latest_ms = |shared: &Result<Shared<'_>, _>| shared.as_ref().map_or(start_ms, Shared::latest_ms);
+    let outcome = shared.as_ref().map_err(JobError::clone).and_then(supervise);
     if let Some(tracing) = &tracing {
-        tracing.close(shared.latest_ms(), outcome.as_ref().err());
+        tracing.close(latest_ms(&shared), outcome.as_ref().err());
     }
     outcome
 }
@@ -68,7 +69,10 @@ fn supervise(shared: &Shared<'_>) -> Result<(), JobError> {
                 }
                 Ok(Ok(())) => {}
                 Err(RecvTimeoutError::Timeout) => shared.tracing.iter().for_each(|t| t.tick(shared.latest_ms())),
-                Err(RecvTimeoutError::Disconnected) => return outcome,
+                // A fault outside any step, as in reading timers, may have cost results.
+                Err(RecvTimeoutError::Disconnected) => {
+                    return outcome.and(shared.backend.fault().map_or(Ok(()), |fault| Err(engine_failure(fault))));
+                }
             }
         }
     })

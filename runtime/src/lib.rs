@@ -11,6 +11,7 @@ pub mod migration;
 mod operators;
 mod options;
 mod record;
+mod sorted;
 pub mod sql;
 mod state;
 mod step;

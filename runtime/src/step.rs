@@ -1,13 +1,13 @@
 //! All that an operator can see and do during one step.
 
-use bytes::Bytes;
+use dyetrace_expr::Context;
 use dyetrace_trace::{Row, RowKind, drop_reason};
 
 use crate::checkpoint::SavedOperator;
 use crate::hooks::{Activation, Cause, Hooks, Moment, Signal, WatermarkLine};
-use crate::operators::Outcome;
+use crate::operators::{Failure, Outcome};
 use crate::record::{Element, Record, Tag};
-use crate::state::{Cursor, Domain, Span, State, StateSpec, Table, Timer, Timers};
+use crate::state::{Backend, Cursor, Domain, Entry, Span, State, Table, Timer, Timers};
 
 /// The name under which a subtask's own watermark is saved.
 pub const WATERMARK: &str = "watermark";
@@ -15,12 +15,13 @@ pub const WATERMARK: &str = "watermark";
 /// The surroundings of one subtask, which last from step to step.
 pub struct Services {
     /// The clock and the time zone.
-    pub context: dyetrace_expr::Context,
+    pub context: Context,
     pub watermark: i64,
     /// The processing time at which the operator wants `on_alarm`, whatever the key.
     pub alarm: Option<i64>,
     pub tables: Vec<Table>,
     pub timers: Timers,
+    pub backend: Backend,
     pub hooks: Hooks,
     /// What was emitted and not yet passed on.
     pub out: Vec<Element>,
@@ -28,19 +29,6 @@ pub struct Services {
 }
 
 impl Services {
-    pub fn new(context: dyetrace_expr::Context, states: Vec<StateSpec>, emits_update_before: bool) -> Self {
-        Self {
-            context,
-            watermark: i64::MIN,
-            alarm: None,
-            tables: states.into_iter().map(Table::new).collect(),
-            timers: Timers::default(),
-            hooks: Hooks::default(),
-            out: Vec::new(),
-            emits_update_before,
-        }
-    }
-
     pub fn moment(&self) -> Moment {
         Moment { now: self.context.now_ms, watermark: self.watermark }
     }
@@ -48,10 +36,13 @@ impl Services {
     #[inline]
     pub fn sweep(&mut self) {
         let moment = self.moment();
-        self.tables
-            .iter_mut()
-            .filter(|table| table.wants_sweep())
-            .for_each(|table| table.sweep(&mut self.hooks, moment));
+        self.tables.iter_mut().for_each(|table| table.sweep(&mut self.hooks, moment));
+    }
+
+    /// Lets state that is not in use give way to state that is.
+    pub fn make_room(&mut self) {
+        self.tables.iter_mut().for_each(|table| table.cells.make_room());
+        self.timers.make_room();
     }
 
     /// Says whether the alarm is due, and then unsets it.
@@ -63,15 +54,16 @@ impl Services {
     pub fn save(&mut self, is_full: bool) -> SavedOperator {
         SavedOperator {
             states: self.tables.iter().map(|table| table.spec.clone()).collect(),
-            tables: self.tables.iter_mut().map(|table| table.save(is_full)).collect(),
-            timers: self.timers.save(),
+            changes: (self.tables.iter_mut().map(|table| (table.cells.shelf, table.cells.save(is_full))))
+                .chain(self.timers.save(is_full))
+                .collect(),
             progress: vec![[(WATERMARK.into(), self.watermark)].into()],
             positions: Default::default(),
         }
     }
 
     pub fn state_entries(&self) -> u64 {
-        self.tables.iter().map(|table| table.entries() as u64).sum()
+        self.tables.iter().map(|table| table.cells.entries() as u64).sum()
     }
 
     /// Runs one step between its hooks. `record_origin` is as in `Hooks::end`.
@@ -85,7 +77,10 @@ impl Services {
     ) -> Outcome {
         let activation = Activation { cause, key, moment: self.moment() };
         self.hooks.begin(&activation);
-        let outcome = work(&mut Step { key, services: self });
+        let mut outcome = work(&mut Step { key, services: self });
+        if let Some(fault) = self.backend.fault() {
+            outcome = Err(Failure::State(fault.into()));
+        }
         if let Err(error) = &outcome {
             self.hooks.exception(&error.to_string());
         }
@@ -131,7 +126,7 @@ impl Step<'_> {
         self.services.watermark
     }
 
-    pub fn context(&mut self) -> &mut dyetrace_expr::Context {
+    pub fn context(&mut self) -> &mut Context {
         &mut self.services.context
     }
 
@@ -212,7 +207,7 @@ impl Step<'_> {
     }
 
     pub fn set_value(&mut self, state: State, value: Row) {
-        self.put(state, Bytes::new(), value);
+        self.put(state, Entry::default(), value);
     }
 
     pub fn get(&mut self, state: State, entry: &[u8]) -> Option<Row> {
@@ -220,25 +215,33 @@ impl Step<'_> {
         table.get(cursor, entry)
     }
 
-    pub fn scan(&mut self, state: State, span: Span<'_>) -> Vec<(Bytes, Row)> {
-        let (table, cursor) = self.open(state);
-        table.scan(cursor, span)
+    pub fn scan(&mut self, state: State, span: Span<'_>) -> Vec<(Entry, Row)> {
+        let mut found = Vec::new();
+        self.visit(state, span, |_, entry, value| found.push((entry.clone(), value.clone())));
+        found
+    }
+
+    /// As `scan`, without holding all the entries at once.
+    pub fn visit(&mut self, state: State, span: Span<'_>, mut visitor: impl FnMut(&mut Context, &Entry, &Row)) {
+        let Services { tables, hooks, context, .. } = self.services;
+        let cursor = Cursor { key: self.key, window_end: state.window_end, now: context.now_ms, hooks };
+        tables[state.index].scan(cursor, span, |entry, value| visitor(context, entry, value));
     }
 
     /// Scans, and removes what it finds.
-    pub fn drain(&mut self, state: State, span: Span<'_>) -> Vec<(Bytes, Row)> {
+    pub fn drain(&mut self, state: State, span: Span<'_>) -> Vec<(Entry, Row)> {
         let found = self.scan(state, span);
         found.iter().for_each(|(entry, _)| self.remove(state, entry));
         found
     }
 
-    pub fn put(&mut self, state: State, entry: impl Into<Bytes>, value: Row) {
+    pub fn put(&mut self, state: State, entry: impl Into<Entry>, value: Row) {
         let (table, cursor) = self.open(state);
         table.put(cursor, entry.into(), value);
     }
 
     /// Puts a value after all others with this prefix, and gives its entry.
-    pub fn append(&mut self, state: State, prefix: &[u8], value: Row) -> Bytes {
+    pub fn append(&mut self, state: State, prefix: &[u8], value: Row) -> Entry {
         let (table, cursor) = self.open(state);
         table.append(cursor, prefix, value)
     }

@@ -45,7 +45,7 @@ pub fn run(args: Args) -> anyhow::Result<Exit> {
         let snapshot = Snapshot::read(from)?;
         let is_of_old = Migration::plan(&snapshot.graph, &old)?.compatibility() <= Compatibility::AfterRename;
         ensure!(is_of_old, "{} is not a savepoint of {}", from.display(), args.old.display());
-        Migration::plan(&snapshot.graph, &new)?.apply(snapshot)?.write(to)?;
+        Migration::plan(&snapshot.graph, &new)?.write(&snapshot, to)?;
     }
     let (mut out, written) = (std::io::stdout().lock(), paths.map(|(_, to)| to.display().to_string()));
     if args.json {

@@ -1,5 +1,7 @@
 //! `dyetrace state`
 
+use std::collections::BTreeMap;
+use std::io::{BufWriter, Write};
 use std::path::PathBuf;
 
 use anyhow::{Context, bail, ensure};
@@ -8,7 +10,7 @@ use dyetrace_query_tui::render::json::{self, Fields};
 use dyetrace_query_tui::render::{Document, Screen, Table, number};
 use dyetrace_runtime::checkpoint::{SavedEntry, SavedState, Snapshot};
 use dyetrace_trace::graph::Operator;
-use dyetrace_trace::{Column, Timestamp, Value};
+use dyetrace_trace::{Column, OperatorId, Timestamp, Value};
 use serde::Serialize;
 
 use crate::exit::Exit;
@@ -49,13 +51,14 @@ struct Summary<'a> {
     ttl_ms: Option<i64>,
 }
 
-/// The matching entries of one state. Each is its key, its window, when it was written, and what it holds.
-struct Found<'a> {
-    state: &'a str,
-    names: Vec<&'a str>,
-    key_width: usize,
-    rows: Vec<Vec<Value>>,
-    total: usize,
+/// The entries of one operator that have the wanted key.
+struct Search<'a> {
+    snapshot: &'a Snapshot,
+    operator: OperatorId,
+    key: &'a [Column],
+    wanted: Vec<(usize, Value)>,
+    /// For each state.
+    limit: usize,
 }
 
 pub fn run(args: Args) -> anyhow::Result<Exit> {
@@ -73,17 +76,21 @@ pub fn run(args: Args) -> anyhow::Result<Exit> {
     let keys: Vec<_> = (0..operator.inputs.len()).map(key_of).collect();
     let wanted = args.key.iter().map(|condition| bind(condition, &keys)).collect::<anyhow::Result<Vec<_>>>()?;
     let limit = args.limit.or((!args.json).then_some(DEFAULT_LIMIT)).filter(|&limit| limit > 0).unwrap_or(usize::MAX);
-    let states: Vec<_> = snapshot.states().filter(|state| state.operator == operator.id).collect();
     let key = keys.first().map_or(&[][..], Vec::as_slice);
-    let found: Vec<_> = states.iter().map(|state| look_up(state, key, &wanted, limit)).collect();
-    show(&snapshot, &found, args.json)?;
-    Ok(ask::exit(found.iter().any(|found| found.total > 0)))
+    let search = Search { snapshot: &snapshot, operator: operator.id, key, wanted, limit };
+    let totals = if args.json { search.write_json() } else { search.write_text() }?;
+    Ok(ask::exit(totals.iter().any(|total| *total > 0)))
 }
 
 fn list(snapshot: &Snapshot, as_json: bool) -> anyhow::Result<Exit> {
+    let mut sizes = BTreeMap::<_, (u64, u64)>::new();
+    for entry in snapshot.entries() {
+        let SavedEntry { state, bytes, .. } = entry?;
+        let size = sizes.entry((state.operator, state.index)).or_default();
+        *size = (size.0 + 1, size.1 + bytes as u64);
+    }
     let summaries = Vec::from_iter(snapshot.states().map(|state| {
-        let (entries, bytes) =
-            state.entries().fold((0, 0), |(count, bytes), entry| (count + 1, bytes + entry.bytes as u64));
+        let (entries, bytes) = sizes.get(&(state.operator, state.index)).copied().unwrap_or_default();
         let operator = snapshot.graph.operator(state.operator).map_or("", |operator| &operator.name);
         Summary { operator, state: &state.spec.name, entries, bytes, ttl_ms: state.spec.ttl_ms }
     }));
@@ -116,48 +123,69 @@ fn bind(condition: &Condition, keys: &[Vec<Column>]) -> anyhow::Result<(usize, V
     Ok((part, if condition.value == "null" { Value::Null } else { Value::parse(&condition.value, &column.data_type)? }))
 }
 
-fn look_up<'a>(state: &'a SavedState<'a>, key: &'a [Column], wanted: &[(usize, Value)], limit: usize) -> Found<'a> {
-    let mut matching =
-        state.entries().filter(|entry| wanted.iter().all(|(part, value)| entry.key.get(*part) == *value));
-    let values = |entry: SavedEntry| {
-        let window_end = entry.window_end.map(|end| Value::Timestamp(Timestamp::from_millis(end)));
-        entry
-            .key
-            .iter()
-            .chain([window_end.unwrap_or_default(), instant(entry.written_ms)])
-            .chain(entry.row.iter())
-            .collect()
-    };
-    let rows: Vec<_> = matching.by_ref().take(limit).map(values).collect();
-    let names = key.iter().map(|column| column.name.as_str()).chain(["window", "written"]);
-    let names = names.chain(state.fields().map(|field| field.column.name.as_str())).collect();
-    Found { state: &state.spec.name, names, key_width: key.len(), total: rows.len() + matching.count(), rows }
-}
-
-fn show(snapshot: &Snapshot, found: &[Found<'_>], as_json: bool) -> anyhow::Result<()> {
-    let mut out = std::io::stdout().lock();
-    if as_json {
-        let entries = found.iter().flat_map(|found| found.rows.iter().map(|row| found.entry(row))).collect();
-        let cut = found.iter().any(|found| found.rows.len() < found.total);
-        return Ok(json::write(&mut out, &Entries { checkpoint: snapshot.id, cut, entries })?);
+impl<'a> Search<'a> {
+    fn states(&self) -> impl Iterator<Item = SavedState<'a>> {
+        self.snapshot.states().filter(|state| state.operator == self.operator)
     }
-    let mut document = Document::default();
-    for found in found {
-        document.paragraph(&format!("{}: {} of {} entries", found.state, found.rows.len(), found.total));
-        if !found.rows.is_empty() {
-            let mut table = Table::new(&found.names);
-            found.rows.iter().for_each(|row| table.push(row.iter().map(Value::to_string)));
-            document.table(table);
+
+    /// The columns of what `visit` gives: the key, the window, when the entry was written, and what it holds.
+    fn names(&self, state: SavedState<'a>) -> impl Iterator<Item = &'a str> {
+        let names = self.key.iter().map(|column| column.name.as_str()).chain(["window", "written"]);
+        names.chain(state.spec.fields().map(|field| field.column.name.as_str()))
+    }
+
+    /// Visits the matches within the limit, and counts them all, by state.
+    fn visit(
+        &self,
+        mut visitor: impl FnMut(SavedState<'a>, Vec<Value>) -> anyhow::Result<()>,
+    ) -> anyhow::Result<Vec<usize>> {
+        let mut totals = vec![0; self.states().count()];
+        for entry in self.snapshot.entries() {
+            let SavedEntry { state, key, window_end, written_ms, row, .. } = entry?;
+            if state.operator == self.operator && self.wanted.iter().all(|(part, value)| key.get(*part) == *value) {
+                totals[state.index] += 1;
+                if totals[state.index] <= self.limit {
+                    let window_end = window_end.map(|end| Value::Timestamp(Timestamp::from_millis(end)));
+                    let times = [window_end.unwrap_or_default(), instant(written_ms)];
+                    visitor(state, key.iter().chain(times).chain(row.iter()).collect())?;
+                }
+            }
         }
+        Ok(totals)
     }
-    Ok(document.write_text(&mut out, Screen::stdout())?)
-}
 
-#[derive(Serialize)]
-struct Entries<'a> {
-    checkpoint: u64,
-    cut: bool,
-    entries: Vec<Entry<'a>>,
+    fn write_text(&self) -> anyhow::Result<Vec<usize>> {
+        let mut tables = Vec::from_iter(self.states().map(|state| Table::new(self.names(state))));
+        let totals = self.visit(|state, values| {
+            tables[state.index].push(values.iter().map(Value::to_string));
+            Ok(())
+        })?;
+        let mut document = Document::default();
+        for ((state, table), &total) in self.states().zip(tables).zip(&totals) {
+            document.paragraph(&format!("{}: {} of {total} entries", state.spec.name, total.min(self.limit)));
+            if total > 0 {
+                document.table(table);
+            }
+        }
+        document.write_text(&mut std::io::stdout().lock(), Screen::stdout())?;
+        Ok(totals)
+    }
+
+    /// Entry by entry, since all of them may not fit in memory.
+    fn write_json(&self) -> anyhow::Result<Vec<usize>> {
+        let (mut out, mut separator) = (BufWriter::new(std::io::stdout().lock()), "");
+        write!(out, "{{\"checkpoint\": {}, \"entries\": [", self.snapshot.id)?;
+        let totals = self.visit(|state, values| {
+            let mut fields = self.names(state).zip(&values);
+            let (key, times) = (fields.by_ref().take(self.key.len()).collect(), fields.by_ref().take(2).collect());
+            let entry =
+                serde_json::to_string(&Entry { state: &state.spec.name, key, times, fields: fields.collect() })?;
+            Ok(write!(out, "{}\n  {entry}", std::mem::replace(&mut separator, ","))?)
+        })?;
+        writeln!(out, "\n], \"cut\": {}}}", totals.iter().any(|total| *total > self.limit))?;
+        out.flush()?;
+        Ok(totals)
+    }
 }
 
 #[derive(Serialize)]
@@ -167,14 +195,6 @@ struct Entry<'a> {
     #[serde(flatten)]
     times: Fields<'a>,
     fields: Fields<'a>,
-}
-
-impl Found<'_> {
-    fn entry<'a>(&'a self, row: &'a [Value]) -> Entry<'a> {
-        let mut fields = self.names.iter().copied().zip(row);
-        let key = fields.by_ref().take(self.key_width).collect();
-        Entry { state: self.state, key, times: fields.by_ref().take(2).collect(), fields: fields.collect() }
-    }
 }
 
 fn instant(millis: i64) -> Value {

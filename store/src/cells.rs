@@ -24,11 +24,11 @@ pub(crate) struct Cells {
 }
 
 impl Cells {
-    pub fn set(&mut self, bytes: &Bytes) {
+    pub fn set(&mut self, bytes: &[u8]) {
         if self.row.bytes() == bytes {
             return;
         }
-        self.row = Row::from_bytes(bytes.clone());
+        self.row = Row::from_bytes(bytes);
         self.texts.clear();
         self.ends.clear();
         self.types.clear();

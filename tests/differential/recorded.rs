@@ -14,6 +14,8 @@ use crate::{ORACLE, embedded};
 
 const TABLES: &str = "tables.sql";
 const FAILED: &str = "Flink failed: ";
+/// A cap that leaves next to nothing in memory.
+const ON_ROCKSDB: &str = "SET 'state.backend.type' = 'rocksdb'; SET 'taskmanager.memory.managed.size' = '4 kb';";
 
 struct Case {
     name: String,
@@ -64,7 +66,11 @@ impl Case {
             flinks.starts_with(FAILED),
             embedded::run(&self.path, &self.text),
         ) {
-            (None, false, ours) => compare(&ours?, &flinks, strictness),
+            (None, false, ours) => {
+                compare(&ours?, &flinks, strictness)?;
+                let on_disk = embedded::run(&self.path, &format!("{ON_ROCKSDB}{}", self.text))?;
+                compare(&on_disk, &flinks, strictness).map_err(|difference| format!("on RocksDB, {difference}"))
+            }
             (None, true, _) => Err(flinks),
             (Some(_), false, _) => Err("should fail, but Flink runs it".into()),
             (Some(expected), true, Err(message)) if message.contains(expected) => Ok(()),

@@ -84,11 +84,11 @@ impl Event {
     }
 
     pub fn row(&self) -> Row {
-        Row::from_bytes(self.fields.clone())
+        Row::from_bytes(&self.fields)
     }
 
     pub fn key_row(&self) -> Row {
-        Row::from_bytes(self.key.clone())
+        Row::from_bytes(&self.key)
     }
 }
 

@@ -7,7 +7,7 @@ use std::fmt;
 
 use bytes::Bytes;
 
-use crate::{Decimal, Timestamp, Value};
+use crate::{Decimal, SmallBytes, Timestamp, Value};
 
 mod tag {
     pub const NULL: u8 = 0;
@@ -41,9 +41,9 @@ pub struct RowError {
     pub field: usize,
 }
 
-/// An immutable, reference-counted row.
+/// An immutable row, which is cheap to clone.
 #[derive(Clone, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub struct Row(Bytes);
+pub struct Row(SmallBytes);
 
 impl Row {
     pub fn new<'a>(values: impl IntoIterator<Item = &'a Value>) -> Self {
@@ -53,12 +53,20 @@ impl Row {
     }
 
     /// Takes the bytes on trust: reading stops at the first damaged field. `try_values` reports one.
-    pub fn from_bytes(bytes: Bytes) -> Self {
-        Self(bytes)
+    #[inline]
+    pub fn from_bytes(bytes: impl AsRef<[u8]>) -> Self {
+        Self(SmallBytes::new(bytes.as_ref()))
     }
 
-    pub fn bytes(&self) -> &Bytes {
+    #[inline]
+    pub fn bytes(&self) -> &[u8] {
         &self.0
+    }
+
+    /// The memory that it holds beside its own size.
+    #[inline]
+    pub fn allocated(&self) -> usize {
+        self.0.allocated()
     }
 
     pub fn is_empty(&self) -> bool {
@@ -66,6 +74,7 @@ impl Row {
     }
 
     /// Each field's bytes, undecoded.
+    #[inline]
     pub fn raw_fields(&self) -> impl Iterator<Item = &[u8]> {
         let mut rest = &self.0[..];
         std::iter::from_fn(move || {
@@ -80,6 +89,7 @@ impl Row {
     }
 
     /// Decodes one item of `raw_fields`.
+    #[inline]
     pub fn decode_field(field: &[u8]) -> Option<Value> {
         decode(field, 0)
     }
@@ -102,6 +112,9 @@ impl Row {
     }
 
     pub fn project(&self, indices: &[usize]) -> Self {
+        if let [index] = *indices {
+            return Self::from_bytes(self.raw_fields().nth(index).unwrap_or(&[tag::NULL]));
+        }
         let mut builder = RowBuilder::default();
         for &index in indices {
             builder.push_raw(self.raw_fields().nth(index).unwrap_or(&[tag::NULL]));
@@ -109,10 +122,10 @@ impl Row {
         builder.finish()
     }
 
-    /// The first `count` fields, and the rest. Copies nothing.
+    /// The first `count` fields, and the rest.
     pub fn split_at(&self, count: usize) -> (Self, Self) {
         let at: usize = self.raw_fields().take(count).map(<[u8]>::len).sum();
-        (Self(self.0.slice(..at)), Self(self.0.slice(at..)))
+        (Self::from_bytes(&self.0[..at]), Self::from_bytes(&self.0[at..]))
     }
 
     pub fn concat(&self, right: &Self) -> Self {
@@ -130,7 +143,19 @@ impl Row {
 
 impl From<Row> for Bytes {
     fn from(row: Row) -> Self {
+        Self::copy_from_slice(&row.0)
+    }
+}
+
+impl From<Row> for SmallBytes {
+    fn from(row: Row) -> Self {
         row.0
+    }
+}
+
+impl From<SmallBytes> for Row {
+    fn from(bytes: SmallBytes) -> Self {
+        Self(bytes)
     }
 }
 
@@ -199,7 +224,7 @@ impl RowBuilder {
 
     /// Takes the row, and leaves the builder empty.
     pub fn finish(&mut self) -> Row {
-        let row = Row(Bytes::copy_from_slice(&self.0));
+        let row = Row::from_bytes(&self.0);
         self.clear();
         row
     }

@@ -70,14 +70,14 @@ proptest! {
 
     #[test]
     fn a_truncated_row_gives_only_whole_values(values in vec(value(), 1..6), end in any::<prop::sample::Index>()) {
-        let bytes = Row::new(&values).bytes().clone();
-        let read = Row::from_bytes(bytes.slice(..end.index(bytes.len()))).values();
+        let bytes = Row::new(&values).bytes().to_vec();
+        let read = Row::from_bytes(&bytes[..end.index(bytes.len())]).values();
         prop_assert!(read.len() < values.len() && values.starts_with(&read));
     }
 
     #[test]
     fn any_bytes_read_as_a_row_or_as_damage(bytes in vec(prop_oneof![0..21u8, any::<u8>()], 0..64)) {
-        let row = Row::from_bytes(bytes.into());
+        let row = Row::from_bytes(bytes);
         let readable = row.try_values().map_or_else(|damage| damage.field, |values| values.len());
         prop_assert_eq!(row.values().len(), readable);
         prop_assert!(row.to_string().ends_with(']'));

@@ -1,8 +1,9 @@
 //! Takes checkpoints of a running job.
 //!
 //! On a request each scan sends a barrier and waits. Once the barriers have passed all its subtasks, a worker hands in
-//! what has changed, which copies references and no rows. When every worker has, the job goes on, and this thread
-//! writes. No record follows a barrier before then, so none has to be held back or saved.
+//! what has changed: references to its rows, or nothing once its hot tier is written back. When every worker has, the
+//! job goes on, and this thread writes.
+//! No record follows a barrier before then, so none has to be held back or saved.
 
 use std::collections::BTreeMap;
 use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize, Ordering};
@@ -12,15 +13,18 @@ use std::time::{Duration, Instant};
 use dyetrace_trace::OperatorId;
 
 use super::recovery::Folders;
-use super::{Recovery, Result, SavedOperator, Snapshot};
+use super::{CheckpointError, Draft, Recovery, Result, SavedOperator, Snapshot, segment};
 use crate::execution::Shared;
 use crate::hooks::without_secrets;
+use crate::sorted::Sorted;
+use crate::state::Frozen;
 
 /// How long a wait may overlook that the job has failed.
 const POLL_INTERVAL: Duration = Duration::from_millis(20);
 
 /// One worker's share of a checkpoint.
 pub type Part = Vec<(OperatorId, SavedOperator)>;
+type Operators = BTreeMap<OperatorId, SavedOperator>;
 
 pub struct Coordinator<'a> {
     recovery: &'a Recovery,
@@ -65,11 +69,16 @@ impl<'a> Coordinator<'a> {
             let is_last = has_ended();
             let savepoint = savepoint.as_mut().filter(|_| is_last);
             let is_full = savepoint.is_some() || checkpoints.as_ref().is_none_or(|folder| folder.wants_full());
-            let Some(operators) = self.gather(shared, id, is_full) else { break };
+            let Some((mut operators, disk)) = self.gather(shared, id, is_full) else { break };
+            let changes = operators.values_mut().flat_map(|saved| std::mem::take(&mut saved.changes)).collect();
             let (run, time_ms) = (self.recovery.run.clone(), shared.latest_ms());
-            let snapshot = Snapshot { id, run, time_ms, graph: graph.clone(), operators };
+            let snapshot = Snapshot { id, run, time_ms, graph: graph.clone(), operators, files: Default::default() };
             shared.tracing.inspect(|tracing| tracing.checkpoint(id, time_ms));
-            checkpoints.iter_mut().chain(savepoint).try_for_each(|folder| folder.write(&snapshot, is_full))?;
+            if let Some(fault) = shared.backend.fault() {
+                return Err(CheckpointError::State(fault.into()));
+            }
+            let drafts = checkpoints.iter_mut().chain(savepoint).map(|folder| Draft::new(folder, &snapshot, is_full));
+            write(drafts.collect::<Result<_>>()?, segment::records(changes, disk))?;
             self.completed.store(id, Ordering::SeqCst);
             if is_last {
                 self.is_done.store(true, Ordering::SeqCst);
@@ -108,21 +117,22 @@ impl<'a> Coordinator<'a> {
         self.wait(shared, |_| self.requested() != Some(id));
     }
 
-    fn gather(&self, shared: &Shared<'_>, id: u64, is_full: bool) -> Option<BTreeMap<OperatorId, SavedOperator>> {
+    fn gather<'s>(&self, shared: &'s Shared<'_>, id: u64, is_full: bool) -> Option<(Operators, Option<Frozen<'s>>)> {
         self.wants_full.store(is_full, Ordering::SeqCst);
         self.requested.store(id, Ordering::SeqCst);
-        let parts = {
+        let (parts, disk) = {
             let mut parts = self.wait(shared, |parts| parts.len() == shared.topology.workers)?;
+            let disk = shared.backend.disk.as_ref().map(|disk| disk.freeze(is_full));
             self.requested.store(0, Ordering::SeqCst);
-            std::mem::take(&mut *parts)
+            (std::mem::take(&mut *parts), disk)
         };
         self.changed.notify_all();
-        let mut operators = BTreeMap::<_, SavedOperator>::new();
+        let mut operators = Operators::new();
         parts
             .into_values()
             .flatten()
             .for_each(|(operator, subtask)| operators.entry(operator).or_default().absorb(subtask));
-        Some(operators)
+        Some((operators, disk))
     }
 
     /// `None` if the job fails first.
@@ -138,6 +148,13 @@ impl<'a> Coordinator<'a> {
         }
         (!shared.is_aborted()).then_some(parts)
     }
+}
+
+fn write(mut drafts: Vec<Draft<'_>>, mut records: impl Sorted) -> Result<()> {
+    while records.advance().map_err(|error| CheckpointError::State(format!("cannot read the job's state: {error}")))? {
+        drafts.iter_mut().try_for_each(|draft| draft.push(records.key(), records.value()))?;
+    }
+    drafts.into_iter().try_for_each(Draft::commit)
 }
 
 fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {

@@ -1,12 +1,17 @@
 //! The files of checkpoints. A checkpoint exists once its manifest does, and that is renamed into place last.
+//!
+//! They hold masked columns in the clear, so only their owner may read them.
 
-use std::fs::{self, File, TryLockError};
+use std::fs::{self, DirBuilder, File, TryLockError};
 use std::io::{self, Write};
+use std::os::unix::fs::{DirBuilderExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
-use super::{CheckpointError, Result, Snapshot, cannot, segment};
+use super::snapshot::Files;
+use super::{CheckpointError, Result, Snapshot, cannot};
+use crate::sorted::{Run, Writer};
 
 /// A manifest's first line is this, the version, and the CRC-32 of the JSON that follows.
 const MAGIC: &str = "dyetrace-checkpoint";
@@ -15,7 +20,7 @@ const MANIFEST_PREFIX: &str = "checkpoint-";
 const SEGMENT_PREFIX: &str = "segment-";
 const LOCK: &str = "lock";
 const ATTEMPT: &str = "attempt";
-const MAX_SEGMENTS: usize = 32;
+const MAX_CHANGE_SEGMENTS: usize = 32;
 
 #[derive(Clone, Serialize, Deserialize)]
 struct Segment {
@@ -43,8 +48,8 @@ pub struct Folder {
 
 impl Folder {
     pub fn claim(path: &Path) -> Result<Self> {
-        fs::create_dir_all(path).map_err(cannot("make the folder", path))?;
-        let lock = File::create(path.join(LOCK)).map_err(cannot("write in", path))?;
+        DirBuilder::new().recursive(true).mode(0o700).create(path).map_err(cannot("make the folder", path))?;
+        let lock = create(&path.join(LOCK)).map_err(cannot("write in", path))?;
         match lock.try_lock() {
             Ok(()) => Ok(Self { path: path.into(), _lock: lock, segments: Vec::new(), fallback: None }),
             Err(TryLockError::WouldBlock) => Err(CheckpointError::InUse(path.into())),
@@ -75,14 +80,13 @@ impl Folder {
     /// Whether the next checkpoint should be full, because its segments would be too many or mostly stale.
     pub fn wants_full(&self) -> bool {
         self.segments.split_first().is_none_or(|(full, changes)| {
-            changes.len() >= MAX_SEGMENTS || changes.iter().map(|segment| segment.bytes).sum::<u64>() > full.bytes
+            changes.len() >= MAX_CHANGE_SEGMENTS
+                || changes.iter().map(|segment| segment.bytes).sum::<u64>() > full.bytes
         })
     }
 
-    /// Writes a checkpoint, and removes all but it and the one before.
-    pub fn write(&mut self, snapshot: &Snapshot, is_full: bool) -> Result<()> {
-        let path = file(&self.path, SEGMENT_PREFIX, snapshot.id);
-        let segment = write_segment(&path, snapshot).map_err(cannot("write", &path))?;
+    /// Completes a checkpoint, and removes all but it and the one before.
+    fn commit(&mut self, snapshot: &Snapshot, segment: Segment, is_full: bool) -> Result<()> {
         if is_full {
             self.segments.clear();
         }
@@ -103,13 +107,46 @@ impl Folder {
     fn replace(&self, path: &Path, content: &[u8]) -> Result<()> {
         let draft = self.path.join("draft");
         let write = || {
-            let mut file = File::create(&draft)?;
+            let mut file = create(&draft)?;
             file.write_all(content)?;
             file.sync_all()?;
             fs::rename(&draft, path)?;
             File::open(&self.path)?.sync_all()
         };
         write().map_err(cannot("write", path))
+    }
+}
+
+/// A checkpoint that is being written.
+pub struct Draft<'a> {
+    folder: &'a mut Folder,
+    snapshot: &'a Snapshot,
+    is_full: bool,
+    path: PathBuf,
+    writer: Writer,
+}
+
+impl<'a> Draft<'a> {
+    pub fn new(folder: &'a mut Folder, snapshot: &'a Snapshot, is_full: bool) -> Result<Self> {
+        let path = file(&folder.path, SEGMENT_PREFIX, snapshot.id);
+        let writer = Writer::new(create(&path).map_err(cannot("write", &path))?);
+        Ok(Self { folder, snapshot, is_full, path, writer })
+    }
+
+    /// Takes the records in order. An entry that has expired counts as removed.
+    pub fn push(&mut self, key: &[u8], value: &[u8]) -> Result<()> {
+        let value = match self.snapshot.is_live(key, value) {
+            true => value,
+            false if self.is_full => return Ok(()),
+            false => &[],
+        };
+        self.writer.push(key, value).map_err(cannot("write", &self.path))
+    }
+
+    pub fn commit(self) -> Result<()> {
+        let (run, crc) = self.writer.finish().map_err(cannot("write", &self.path))?;
+        run.file.sync_all().map_err(cannot("write", &self.path))?;
+        self.folder.commit(self.snapshot, Segment { id: self.snapshot.id, bytes: run.bytes, crc }, self.is_full)
     }
 }
 
@@ -141,17 +178,27 @@ pub fn read_checkpoint(path: &Path) -> Result<Snapshot> {
         }
         _ => return Err(damaged()),
     };
-    for Segment { id, crc, .. } in segments {
+    if segments.is_empty() || segments.len() > MAX_CHANGE_SEGMENTS + 1 {
+        return Err(damaged());
+    }
+    snapshot.files = Files { manifest: path.into(), segments: Vec::new() };
+    for Segment { id, bytes, crc } in segments {
         let path = file(path.parent().unwrap_or(path), SEGMENT_PREFIX, id);
-        let bytes = match fs::read(&path) {
+        let run = match File::open(&path) {
             Err(cause) if cause.kind() == io::ErrorKind::NotFound => return Err(damaged()),
-            read => read.map_err(cannot("read", &path))?,
+            opened => Run { file: opened.map_err(cannot("read", &path))?.into(), bytes },
         };
-        if crc32fast::hash(&bytes) != crc || segment::apply(&bytes, &mut snapshot.operators).is_none() {
+        let is_whole = || Ok(run.file.metadata()?.len() == bytes && run.crc()? == crc);
+        if !is_whole().map_err(cannot("read", &path))? {
             return Err(CheckpointError::Damaged(path));
         }
+        snapshot.files.segments.push(run);
     }
     Ok(snapshot)
+}
+
+fn create(path: &Path) -> io::Result<File> {
+    File::options().write(true).create(true).truncate(true).mode(0o600).open(path)
 }
 
 fn file(folder: &Path, prefix: &str, id: u64) -> PathBuf {
@@ -166,23 +213,4 @@ fn numbered(folder: &Path, prefix: &str) -> Result<Vec<(u64, PathBuf)>> {
     let mut files: Vec<_> = entries.iter().filter_map(|entry| Some((id_of(entry)?, entry.path()))).collect();
     files.sort_unstable();
     Ok(files)
-}
-
-fn write_segment(path: &Path, snapshot: &Snapshot) -> io::Result<Segment> {
-    let mut out = Checksummed(File::create(path)?, crc32fast::Hasher::new());
-    segment::write(&snapshot.operators, &mut out)?;
-    out.0.sync_all()?;
-    Ok(Segment { id: snapshot.id, bytes: out.0.metadata()?.len(), crc: out.1.finalize() })
-}
-
-struct Checksummed(File, crc32fast::Hasher);
-
-impl Write for Checksummed {
-    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
-        self.0.write(bytes).inspect(|&written| self.1.update(&bytes[..written]))
-    }
-
-    fn flush(&mut self) -> io::Result<()> {
-        self.0.flush()
-    }
 }

@@ -1,11 +1,13 @@
 //! Checkpoints and savepoints: a job's state, timers, watermarks and positions, on disk and back.
 //!
 //! A folder holds manifests and segments. A manifest lists the segments that make up one checkpoint: a full one, then
-//! one with the changes for each checkpoint since. A savepoint is a folder with a single full checkpoint.
+//! one with the changes for each checkpoint since. A savepoint is a folder with a single full checkpoint. Neither
+//! depends on the backend, and both are written and read as streams.
 
 mod coordinator;
 mod folder;
 mod recovery;
+mod restore;
 mod segment;
 mod snapshot;
 
@@ -13,8 +15,10 @@ use std::io;
 use std::path::{Path, PathBuf};
 
 pub(crate) use coordinator::{Coordinator, Part};
+pub(crate) use folder::{Draft, Folder};
 pub use recovery::{Checkpointing, Recovery};
-pub(crate) use snapshot::{Restored, SavedOperator};
+pub(crate) use restore::Restored;
+pub(crate) use snapshot::SavedOperator;
 pub use snapshot::{SavedEntry, SavedState, Snapshot};
 
 #[derive(Debug, thiserror::Error)]
@@ -34,10 +38,13 @@ pub enum CheckpointError {
     /// The saved state does not fit the job.
     #[error("{0}")]
     Unfit(String),
+    /// The disk under the job's state failed.
+    #[error("{0}")]
+    State(String),
 }
 
 type Result<T, E = CheckpointError> = std::result::Result<T, E>;
 
-fn cannot(action: &'static str, path: &Path) -> impl FnOnce(io::Error) -> CheckpointError {
+pub(crate) fn cannot(action: &'static str, path: &Path) -> impl FnOnce(io::Error) -> CheckpointError {
     move |cause| CheckpointError::Io { action, path: path.into(), cause }
 }

@@ -1,6 +1,6 @@
 //! Where a job keeps its state, and what it starts from.
 
-use std::collections::BTreeMap;
+use std::collections::HashMap;
 use std::path::PathBuf;
 use std::sync::{Mutex, PoisonError};
 use std::time::Duration;
@@ -9,11 +9,13 @@ use dyetrace_trace::graph::Graph;
 use dyetrace_trace::{OperatorId, StreamId};
 
 use super::folder::Folder;
-use super::{CheckpointError, Result, SavedOperator, Snapshot};
+use super::restore::{RestoredOperator, deal};
+use super::{CheckpointError, Result, Snapshot};
 use crate::execution::wall_ms;
 use crate::hooks::without_secrets;
 use crate::migration::{Compatibility, Migration};
 use crate::sql::parse_duration;
+use crate::state::Backend;
 
 const INTERVAL_SETTING: &str = "execution.checkpointing.interval";
 const DEFAULT_INTERVAL_MS: u64 = 10_000;
@@ -45,7 +47,8 @@ pub struct Recovery {
     pub(crate) interval: Duration,
     pub(crate) is_periodic: bool,
     pub(super) folders: Mutex<Folders>,
-    operators: Mutex<BTreeMap<OperatorId, SavedOperator>>,
+    /// What the job starts from, and how that fits its graph.
+    start: Mutex<Option<(Snapshot, Migration)>>,
 }
 
 impl Recovery {
@@ -86,17 +89,24 @@ impl Recovery {
             interval: Duration::from_millis(interval),
             is_periodic: checkpoints.is_some(),
             folders: Mutex::new(Folders { checkpoints, savepoint }),
-            operators: Mutex::new(snapshot.map(|snapshot| fit(snapshot, graph)).transpose()?.unwrap_or_default()),
+            start: snapshot.map(|snapshot| fit(snapshot, graph)).transpose()?.into(),
         })
     }
 
-    pub(crate) fn take_operators(&self) -> BTreeMap<OperatorId, SavedOperator> {
-        std::mem::take(&mut self.operators.lock().unwrap_or_else(PoisonError::into_inner))
+    pub(crate) fn restore(
+        &self,
+        backend: &Backend,
+        parallelism_of: impl Fn(OperatorId) -> usize,
+    ) -> Result<HashMap<OperatorId, RestoredOperator>> {
+        // Taken, since an open segment keeps its space on the disk.
+        let start = self.start.lock().unwrap_or_else(PoisonError::into_inner).take();
+        let Some((snapshot, migration)) = start else { return Ok(HashMap::new()) };
+        deal(&snapshot, &migration, backend, parallelism_of)
     }
 }
 
-/// The snapshot's state under the ids of `graph`, if no data has to change for that.
-fn fit(snapshot: Snapshot, graph: &Graph) -> Result<BTreeMap<OperatorId, SavedOperator>> {
+/// Pairs the snapshot's operators with those of `graph`, if no data has to change for that.
+fn fit(snapshot: Snapshot, graph: &Graph) -> Result<(Snapshot, Migration)> {
     let migration =
         Migration::plan(&snapshot.graph, graph).map_err(|error| CheckpointError::Unfit(error.to_string()))?;
     if let Some(worst) = migration.worst().filter(|worst| worst.compatibility >= Compatibility::AfterMigration) {
@@ -107,5 +117,5 @@ fn fit(snapshot: Snapshot, graph: &Graph) -> Result<BTreeMap<OperatorId, SavedOp
             worst.name, worst.reason
         )));
     }
-    Ok(migration.apply(snapshot)?.operators)
+    Ok((snapshot, migration))
 }

@@ -1,64 +1,42 @@
-//! A checkpoint in memory.
+//! One checkpoint: what its manifest says, and its entries, which are read as they are wanted.
 
 use std::collections::BTreeMap;
-use std::path::Path;
+use std::io;
+use std::path::{Path, PathBuf};
 
 use dyetrace_trace::graph::Graph;
 use dyetrace_trace::{OperatorId, Row};
 use serde::{Deserialize, Serialize};
 
-use super::Result;
-use super::folder::{self, Folder};
+use super::{CheckpointError, Result, cannot, folder};
 use crate::connector::Positions;
-use crate::execution::owner;
-use crate::state::{Cells, Field, Progress, Span, StateSpec, Timer};
+use crate::sorted::{Latest, Merge, Run, Sorted};
+use crate::state::{Address, Change, Item, Progress, Shelf, StateSpec, written_ms};
 
-/// What a manifest says of one operator, and what the segments hold for it.
+/// What a manifest says of one operator.
 #[derive(Clone, Default, Serialize, Deserialize)]
 pub struct SavedOperator {
     pub states: Vec<StateSpec>,
     pub positions: Positions,
     /// By subtask.
     pub progress: Vec<Progress>,
-    /// By state. In what a worker hands in, an empty cell stands for one that was removed.
+    /// What a worker hands in for the segment.
     #[serde(skip)]
-    pub tables: Vec<Cells>,
-    #[serde(skip)]
-    pub timers: Vec<Timer>,
+    pub changes: Vec<(Shelf, Vec<Change>)>,
 }
 
 impl SavedOperator {
     /// Adds the next subtask's share.
     pub fn absorb(&mut self, subtask: Self) {
-        self.tables.resize_with(subtask.tables.len(), Cells::default);
-        self.tables.iter_mut().zip(subtask.tables).for_each(|(all, cells)| all.extend(cells));
         self.states = subtask.states;
         self.positions.extend(subtask.positions);
         self.progress.extend(subtask.progress);
-        self.timers.extend(subtask.timers);
-    }
-
-    /// Deals the keys out to their owners.
-    pub fn split(self, parallelism: usize) -> Vec<Restored> {
-        let tables = vec![Cells::default(); self.tables.len()];
-        let share = |subtask| Restored {
-            tables: tables.clone(),
-            timers: Vec::new(),
-            progress: self.progress_of(subtask, parallelism),
-        };
-        let mut shares: Vec<_> = (0..parallelism).map(share).collect();
-        for (state, cells) in self.tables.into_iter().enumerate() {
-            for (address, cell) in cells {
-                shares[owner(&address.0, parallelism)].tables[state].insert(address, cell);
-            }
-        }
-        self.timers.into_iter().for_each(|timer| shares[owner(&timer.key, parallelism)].timers.push(timer));
-        shares
+        self.changes.extend(subtask.changes);
     }
 
     /// At another parallelism every subtask goes on from the slowest. A final watermark is not restored, since the
     /// input may have grown.
-    fn progress_of(&self, subtask: usize, parallelism: usize) -> Progress {
+    pub fn progress_of(&self, subtask: usize, parallelism: usize) -> Progress {
         let sources =
             if self.progress.len() == parallelism { &self.progress[subtask..=subtask] } else { &self.progress };
         let mut progress = Progress::new();
@@ -67,14 +45,6 @@ impl SavedOperator {
         }
         progress
     }
-}
-
-/// What one subtask starts from.
-#[derive(Default)]
-pub struct Restored {
-    pub tables: Vec<Cells>,
-    pub timers: Vec<Timer>,
-    pub progress: Progress,
 }
 
 #[derive(Clone, Serialize, Deserialize)]
@@ -87,60 +57,103 @@ pub struct Snapshot {
     /// Without secrets.
     pub graph: Graph,
     pub(crate) operators: BTreeMap<OperatorId, SavedOperator>,
+    #[serde(skip)]
+    pub(crate) files: Files,
 }
 
-impl Snapshot {
-    /// Reads the latest checkpoint in a folder that is whole, or the one that a manifest file describes.
-    pub fn read(path: &Path) -> Result<Self> {
-        if path.is_file() { folder::read_checkpoint(path) } else { folder::read_latest(path) }
-    }
-
-    /// Writes a savepoint into a new folder.
-    pub fn write(&self, path: &Path) -> Result<()> {
-        Folder::claim_empty(path)?.write(self, true)
-    }
-
-    pub fn states(&self) -> impl Iterator<Item = SavedState<'_>> {
-        self.operators.iter().flat_map(|(&operator, saved)| {
-            saved.states.iter().zip(&saved.tables).map(move |(spec, cells)| SavedState { operator, spec, cells })
-        })
-    }
+/// Those of a snapshot that was read.
+#[derive(Clone, Default)]
+pub struct Files {
+    pub manifest: PathBuf,
+    /// Oldest first.
+    pub segments: Vec<Run>,
 }
 
 /// One keyed state of one operator.
+#[derive(Clone, Copy)]
 pub struct SavedState<'a> {
     pub operator: OperatorId,
+    /// Among the operator's states.
+    pub index: usize,
     pub spec: &'a StateSpec,
-    cells: &'a Cells,
 }
 
-pub struct SavedEntry {
+pub struct SavedEntry<'a> {
+    pub state: SavedState<'a>,
     pub key: Row,
     pub window_end: Option<i64>,
-    /// Of [`SavedState::fields`].
+    /// Of [`StateSpec::fields`].
     pub row: Row,
     pub written_ms: i64,
     /// Of its key, entry and value.
     pub bytes: usize,
 }
 
-impl SavedState<'_> {
-    /// Those of an entry, and then those of its value.
-    pub fn fields(&self) -> impl Iterator<Item = &Field> {
-        self.spec.entry_fields().unwrap_or_default().iter().chain(&self.spec.value)
+impl Snapshot {
+    /// Opens the latest checkpoint in a folder that is whole, or the one that a manifest file describes.
+    pub fn read(path: &Path) -> Result<Self> {
+        if path.is_file() { folder::read_checkpoint(path) } else { folder::read_latest(path) }
     }
 
-    pub fn entries(&self) -> impl Iterator<Item = SavedEntry> {
-        self.cells.iter().flat_map(|((key, window_end), cell)| {
-            let mut entries = Vec::new();
-            cell.visit(Span::ALL, |entry, stored| {
-                let shown = self.spec.entry_fields().map(|_| Row::from_bytes(entry.clone())).unwrap_or_default();
-                let bytes = key.bytes().len() + entry.len() + stored.value.bytes().len();
-                let (row, written_ms) = (shown.concat(&stored.value), stored.written_ms);
-                entries.push(SavedEntry { key: key.clone(), window_end: *window_end, row, written_ms, bytes });
-                true
-            });
-            entries
+    pub fn states(&self) -> impl Iterator<Item = SavedState<'_>> {
+        self.operators.iter().flat_map(|(&operator, saved)| {
+            saved.states.iter().enumerate().map(move |(index, spec)| SavedState { operator, index, spec })
         })
+    }
+
+    /// The entries of all states, in the order of [`Self::states`]. Nothing follows an error.
+    pub fn entries(&self) -> impl Iterator<Item = Result<SavedEntry<'_>>> {
+        let describe = |Item { shelf, address: Address(key, window_end), entry, stored }| {
+            let state = self.state(shelf)?;
+            let bytes = key.bytes().len() + entry.len() + stored.value.bytes().len();
+            let shown = state.spec.entry_fields().map(|_| Row::from(entry)).unwrap_or_default();
+            let (row, written_ms) = (shown.concat(&stored.value), stored.written_ms);
+            Some(SavedEntry { state, key, window_end, row, written_ms, bytes })
+        };
+        self.items().filter_map(move |item| item.map(describe).transpose())
+    }
+
+    /// Entries and timers. Nothing follows an error.
+    pub(crate) fn items(&self) -> impl Iterator<Item = Result<Item>> {
+        let mut records = Some(Latest::new(Merge::new(self.files.segments.iter().map(Run::read).collect())));
+        std::iter::from_fn(move || {
+            let next = self.next_item(records.as_mut()?).transpose();
+            records.take_if(|_| !matches!(next, Some(Ok(_))));
+            next
+        })
+    }
+
+    /// Whether a record holds an entry, and one that its TTL had not overtaken when the snapshot was taken.
+    pub(super) fn is_live(&self, key: &[u8], value: &[u8]) -> bool {
+        let state = Shelf::of(key).and_then(|shelf| self.state(shelf));
+        let has_expired = |(state, written_ms): (SavedState<'_>, i64)| !state.spec.is_live(written_ms, self.time_ms);
+        !value.is_empty() && !state.zip(written_ms(value)).is_some_and(has_expired)
+    }
+
+    pub(crate) fn damaged(&self) -> CheckpointError {
+        CheckpointError::Damaged(self.files.manifest.clone())
+    }
+
+    fn next_item(&self, records: &mut Latest<'_>) -> Result<Option<Item>> {
+        let unreadable = |cause: io::Error| match cause.kind() {
+            io::ErrorKind::InvalidData => self.damaged(),
+            _ => cannot("read the segments of", &self.files.manifest)(cause),
+        };
+        while records.advance().map_err(unreadable)? {
+            if self.is_live(records.key(), records.value()) {
+                let is_known = |item: &Item| item.shelf.holds_timers() || self.state(item.shelf).is_some();
+                let item =
+                    Item::decode(records.key(), records.value()).filter(is_known).ok_or_else(|| self.damaged())?;
+                if item.shelf.state != Shelf::HEAP_TIMERS || records.part + 1 == self.files.segments.len() {
+                    return Ok(Some(item));
+                }
+            }
+        }
+        Ok(None)
+    }
+
+    fn state(&self, Shelf { operator, state, .. }: Shelf) -> Option<SavedState<'_>> {
+        let spec = self.operators.get(&operator)?.states.get(usize::from(state))?;
+        Some(SavedState { operator, index: state.into(), spec })
     }
 }

@@ -104,14 +104,18 @@ impl<'a> Flow<'a> {
         batch.iter().try_for_each(|(address, element)| self.deliver(*address, element, None)).map(|()| true)
     }
 
-    /// Fires the processing-time timers and alarms that are due, and wakes the nodes whose pause is over.
+    /// Fires the processing-time timers and alarms that are due, tidies state, and wakes the nodes whose pause is over.
     pub fn serve_due(&mut self) -> Done {
         let now = self.clock.now();
         for position in 0..self.nodes.len() {
             if self.nodes[position].as_ref().is_some_and(Node::is_active) {
                 // A timer waits for the end of its millisecond, in which more rows may come.
                 self.fire_timers(position, Domain::Processing, now - 1)?;
-                self.act(position, Node::check_alarm)?;
+                self.act(position, |node| {
+                    node.services.sweep();
+                    node.services.make_room();
+                    node.check_alarm()
+                })?;
             }
         }
         for scan in 0..self.scans.len() {

@@ -19,6 +19,7 @@ use std::sync::atomic::{AtomicBool, AtomicI64, Ordering};
 use std::sync::{Mutex, PoisonError};
 
 pub use clock::wall_ms;
+use dyetrace_trace::OperatorId;
 use dyetrace_trace::graph::{Graph, Spec};
 use exchange::Exchange;
 pub use topology::{Topology, owner};
@@ -28,6 +29,7 @@ use crate::checkpoint::{Coordinator, Restored};
 use crate::connector::{self, Positions, Site, Source};
 use crate::hooks::Tracing;
 use crate::operators::{Outcome, Setup};
+use crate::state::Backend;
 use crate::{JobError, RunOptions};
 
 /// One worker's sources, each with its operator's position in the graph.
@@ -40,10 +42,11 @@ pub struct Shared<'a> {
     pub topology: Topology,
     pub tracing: Option<&'a Tracing<'a>>,
     pub coordinator: Option<&'a Coordinator<'a>>,
-    /// By position: where a restored source or sink had got to.
-    positions: HashMap<usize, Positions>,
-    /// By position and subtask, until that is built.
-    restored: Mutex<HashMap<(usize, usize), Restored>>,
+    pub backend: Backend,
+    /// Where a restored source or sink had got to.
+    positions: HashMap<OperatorId, Positions>,
+    /// By subtask, until that is built.
+    restored: Mutex<HashMap<(OperatorId, usize), Restored>>,
     start_ms: i64,
     latest_ms: AtomicI64,
     aborted: AtomicBool,
@@ -57,18 +60,31 @@ impl<'a> Shared<'a> {
         tracing: Option<&'a Tracing<'a>>,
         coordinator: Option<&'a Coordinator<'a>>,
         start_ms: i64,
-    ) -> Self {
-        let mut saved = options.recovery.as_ref().map(|recovery| recovery.take_operators()).unwrap_or_default();
+    ) -> Result<Self, JobError> {
+        let backend = Backend::open(&graph.settings, topology.workers).map_err(JobError::Input)?;
+        let parallelism_of =
+            |id| graph.operators.iter().position(|operator| operator.id == id).map_or(1, |at| topology.parallelism[at]);
+        let saved = options.recovery.as_ref().map(|recovery| recovery.restore(&backend, parallelism_of));
         let (mut positions, mut restored) = (HashMap::new(), HashMap::new());
-        for (position, operator) in graph.operators.iter().enumerate() {
-            if let Some(saved) = saved.remove(&operator.id) {
-                positions.insert(position, saved.positions.clone());
-                restored
-                    .extend((0..).map(|subtask| (position, subtask)).zip(saved.split(topology.parallelism[position])));
-            }
+        for (id, operator) in saved.transpose().map_err(|error| JobError::Input(error.to_string()))?.unwrap_or_default()
+        {
+            positions.insert(id, operator.positions);
+            restored.extend((0..).map(|subtask| (id, subtask)).zip(operator.subtasks));
         }
         let (restored, latest_ms, aborted) = (restored.into(), start_ms.into(), false.into());
-        Self { graph, options, topology, tracing, coordinator, positions, restored, start_ms, latest_ms, aborted }
+        Ok(Self {
+            graph,
+            options,
+            topology,
+            tracing,
+            coordinator,
+            backend,
+            positions,
+            restored,
+            start_ms,
+            latest_ms,
+            aborted,
+        })
     }
 
     pub fn exchanges(&self) -> Vec<Exchange> {
@@ -90,7 +106,8 @@ impl<'a> Shared<'a> {
     }
 
     fn setup(&self, position: usize, subtask: usize) -> Outcome<Setup<'_>> {
-        let restored = self.restored.lock().unwrap_or_else(PoisonError::into_inner).remove(&(position, subtask));
+        let id = self.graph.operators[position].id;
+        let restored = self.restored.lock().unwrap_or_else(PoisonError::into_inner).remove(&(id, subtask));
         Setup::new(self.site(position, subtask), self.options, restored.unwrap_or_default())
     }
 
@@ -103,7 +120,7 @@ impl<'a> Shared<'a> {
             subtask,
             parallelism,
             stdout: &self.options.stdout,
-            restored: self.positions.get(&position),
+            restored: self.positions.get(&operator.id),
         }
     }
 }

@@ -48,7 +48,7 @@ impl Node {
     pub fn new(shared: &Shared<'_>, position: usize, subtask: usize) -> Outcome<Self> {
         let mut setup = shared.setup(position, subtask)?;
         let operator = operators::build(&mut setup)?;
-        let services = setup.into_services();
+        let services = setup.into_services(&shared.backend);
         let described = &shared.graph.operators[position];
         let input = |side: usize| {
             let senders = shared.topology.senders(position, side, subtask);

@@ -46,7 +46,7 @@ impl Scan {
         setup.first_watermark = setup.restored_time(WATERMARK);
         Ok(Self {
             position,
-            services: setup.into_services(),
+            services: setup.into_services(&shared.backend),
             has_ended: false,
             has_sent_barrier: false,
             source,

@@ -158,7 +158,7 @@ impl Masks {
     }
 
     fn apply(&self, row: &Row, is_masked: impl Fn(usize) -> bool) -> Bytes {
-        let Some(key) = &self.key else { return row.bytes().clone() };
+        let Some(key) = &self.key else { return Bytes::copy_from_slice(row.bytes()) };
         let mut builder = RowBuilder::default();
         for (index, field) in row.raw_fields().enumerate() {
             if is_masked(index) {

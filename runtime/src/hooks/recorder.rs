@@ -368,8 +368,7 @@ impl Recorder {
 
     fn state_event(&self, kind: Kind, access: Access<'_>) -> Event {
         let Access { spec, window_end, entry, value } = access;
-        let entry =
-            spec.entry_fields().zip(entry).map(|(fields, entry)| (fields, Row::from_bytes(entry.to_vec().into())));
+        let entry = spec.entry_fields().zip(entry).map(|(fields, entry)| (fields, Row::from_bytes(entry)));
         Event {
             name: spec.name.clone(),
             window_end,

@@ -2,6 +2,7 @@
 //!
 //! Operators and stored columns are paired by what they mean, never by name or place.
 
+mod carry;
 mod meaning;
 mod rewrite;
 
@@ -15,7 +16,6 @@ use meaning::{Understood, understand};
 use rewrite::Rewrite;
 
 use crate::JobError;
-use crate::checkpoint::{CheckpointError, SavedOperator, Snapshot};
 use crate::hooks::without_secrets;
 use crate::operators::declared_states;
 use crate::state::StateSpec;
@@ -135,26 +135,6 @@ impl Migration {
 
     pub fn compatibility(&self) -> Compatibility {
         self.worst().map_or(Compatibility::AsIs, |verdict| verdict.compatibility)
-    }
-
-    /// Turns a snapshot of the graph that the plan was made from into one of the new graph.
-    pub fn apply(&self, mut snapshot: Snapshot) -> Result<Snapshot, CheckpointError> {
-        if let Some(worst) = self.worst().filter(|worst| worst.compatibility == Compatibility::Incompatible) {
-            return Err(CheckpointError::Unfit(format!("{} {}", worst.name, worst.reason)));
-        }
-        let mut operators = BTreeMap::new();
-        for (&id, Heritage { from, states, rewrites }) in &self.heritages {
-            let Some(saved) = snapshot.operators.remove(from) else { continue };
-            let rewrite =
-                |rewrite: &Option<Rewrite>| rewrite.as_ref().map_or(Some(Default::default()), |r| r.apply(&saved));
-            let Some(tables) = rewrites.iter().map(rewrite).collect() else {
-                return Err(CheckpointError::Unfit(format!(
-                    "operator {from} was saved in a form that is no longer used"
-                )));
-            };
-            operators.insert(id, SavedOperator { states: states.clone(), tables, ..saved });
-        }
-        Ok(Snapshot { graph: self.graph.clone(), operators, ..snapshot })
     }
 }
 

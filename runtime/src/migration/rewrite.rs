@@ -4,7 +4,7 @@ use dyetrace_trace::{Row, RowBuilder, Value};
 
 use super::meaning::Understood;
 use crate::checkpoint::SavedOperator;
-use crate::state::{Cell, Cells, Field, Span, StateSpec, Stored};
+use crate::state::{Field, Item, Shelf, StateSpec, Stored};
 
 /// Where each field of a new row comes from: a field of the old row, or else the value that it starts with.
 struct Mapping {
@@ -82,31 +82,27 @@ impl Rewrite {
         !self.entry.is_identity() && !holds_only_counts
     }
 
-    /// `None` if what was saved is not what the old graph declares.
-    pub fn apply(&self, saved: &SavedOperator) -> Option<Cells> {
-        let (at, spec) = &self.from;
-        let cells = saved.tables.get(*at).filter(|_| saved.states.get(*at) == Some(spec))?;
-        let rewritten = |cell: &Cell| if self.is_identity() { cell.clone() } else { self.rewrite(cell) };
-        Some(cells.iter().map(|(address, cell)| (address.clone(), rewritten(cell))).collect())
+    /// Whether what was saved is what the old graph declares.
+    pub fn fits(&self, saved: &SavedOperator) -> bool {
+        saved.states.get(self.from.0) == Some(&self.from.1)
     }
 
-    fn rewrite(&self, old: &Cell) -> Cell {
-        let mut cell = Cell::default();
-        old.visit(Span::ALL, |entry, stored| {
-            let mut entry = entry.clone();
-            if !self.entry.is_identity() {
-                entry = self.entry.apply(&Row::from_bytes(entry)).into();
-            }
-            let mut stored = Stored { value: self.value.apply(&stored.value), written_ms: stored.written_ms };
-            // Rows that differed only in a dropped column are now copies of one, which a join counts in the first field.
-            if let Some(equal) = cell.get(&entry) {
-                let copies = [&equal.value, &stored.value].iter().filter_map(|value| value.get(0).as_i64()).sum();
-                stored.value = Row::new([&Value::Bigint(copies)]).concat(&stored.value.split_at(1).1);
-                stored.written_ms = stored.written_ms.max(equal.written_ms);
-            }
-            cell.put(entry, stored);
-            true
-        });
-        cell
+    /// An item of the old operator as it stands on a new shelf; `None` if it is of another state.
+    pub fn apply(&self, item: &Item, shelf: Shelf) -> Option<Item> {
+        let mut item = (usize::from(item.shelf.state) == self.from.0).then(|| Item { shelf, ..item.clone() })?;
+        if !self.entry.is_identity() {
+            item.entry = self.entry.apply(&item.entry.into()).into();
+        }
+        if !self.value.is_identity() {
+            item.stored.value = self.value.apply(&item.stored.value);
+        }
+        Some(item)
     }
+}
+
+/// Rows that differed only in a dropped column are now copies of one, which a join counts in the first field.
+pub fn unite(first: &Stored, second: &Stored) -> Stored {
+    let copies = [first, second].iter().filter_map(|stored| stored.value.get(0).as_i64()).fold(0, i64::wrapping_add);
+    let value = Row::new([&Value::Bigint(copies)]).concat(&second.value.split_at(1).1);
+    Stored::new(value, first.written_ms.max(second.written_ms))
 }

@@ -36,6 +36,9 @@ pub enum Failure {
     Connector(#[from] ConnectorError),
     #[error("{0}")]
     Row(&'static str),
+    /// The disk under its state failed.
+    #[error("{0}")]
+    State(String),
 }
 
 pub type Outcome<T = ()> = Result<T, Failure>;

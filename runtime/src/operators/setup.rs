@@ -8,9 +8,10 @@ use super::{Failure, Outcome};
 use crate::RunOptions;
 use crate::checkpoint::Restored;
 use crate::connector::Site;
+use crate::hooks::Hooks;
 use crate::record::Element;
 use crate::sql::parse_duration;
-use crate::state::{Entries, Field, State, StateSpec};
+use crate::state::{Backend, Cells, Entries, Field, Shelf, State, StateSpec, Table, Timers};
 use crate::step::{Services, WATERMARK};
 
 /// The states that an operator would keep.
@@ -126,13 +127,29 @@ impl<'a> Setup<'a> {
         self.state(name, ttl_ms, Entries::Single, vec![Field::number("time")])
     }
 
-    pub fn into_services(self) -> Services {
-        let emits_update_before = self.operator().changelog != Changelog::Upsert;
-        let watermark = self.restored_time(WATERMARK);
-        let mut services = Services::new(Context::new(self.zone), self.states, emits_update_before);
-        services.tables.iter_mut().zip(self.restored.tables).for_each(|(table, cells)| table.restore(cells));
-        self.restored.timers.into_iter().for_each(|timer| _ = services.timers.set(timer));
-        services.out.extend((self.first_watermark != i64::MIN).then_some(Element::Watermark(self.first_watermark)));
-        Services { watermark, alarm: self.rings_at_start.then_some(i64::MIN), ..services }
+    pub fn into_services(mut self, backend: &Backend) -> Services {
+        let (operator, subtask, watermark) = (self.operator(), self.site.subtask as u16, self.restored_time(WATERMARK));
+        let mut cells = |state, entries: &Entries| {
+            let empty = || Cells::new(backend, Shelf { operator: operator.id, state, subtask }, entries);
+            self.restored.cells.remove(&state).unwrap_or_else(empty)
+        };
+        let mut timers = Timers::new(cells(Shelf::QUEUED_TIMERS, &Entries::Ordered));
+        let table = |(spec, state): (StateSpec, u16)| {
+            let cells = cells(state, &spec.entries);
+            Table::new(spec, cells)
+        };
+        let tables = self.states.into_iter().zip(0..).map(table).collect();
+        self.restored.heap_timers.into_iter().for_each(|timer| timers.push(timer));
+        Services {
+            context: Context::new(self.zone),
+            watermark,
+            alarm: self.rings_at_start.then_some(i64::MIN),
+            tables,
+            timers,
+            backend: backend.clone(),
+            hooks: Hooks::default(),
+            out: Vec::from_iter((self.first_watermark != i64::MIN).then_some(Element::Watermark(self.first_watermark))),
+            emits_update_before: operator.changelog != Changelog::Upsert,
+        }
     }
 }

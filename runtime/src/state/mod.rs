@@ -4,16 +4,29 @@
 //! empty entry, and a list is a map whose entries end in a sequence number. Iteration is in the order of the entries'
 //! bytes, so it is the same on every run.
 
+mod backend;
+mod budget;
 mod cell;
+mod cells;
+mod cold;
+mod disk;
+mod layout;
 pub mod ordered;
 mod table;
 mod timers;
 
+pub use backend::Backend;
 pub use cell::{Cell, Span, Stored};
+pub use cells::{Cells, Change};
+pub use disk::Frozen;
 use dyetrace_trace::{Column, DataType, Row};
+pub use layout::{Address, Item, Shelf, written_ms};
 use serde::{Deserialize, Serialize};
-pub use table::{Cells, Cursor, Table};
+pub use table::{Cursor, Table};
 pub use timers::{Domain, Timer, Timers};
+
+/// What a row is stored under, within its key and window.
+pub type Entry = dyetrace_trace::SmallBytes;
 
 /// How far a subtask's watermarks have got, by name.
 pub type Progress = std::collections::BTreeMap<String, i64>;
@@ -67,6 +80,16 @@ pub struct StateSpec {
 }
 
 impl StateSpec {
+    #[inline]
+    pub fn is_live(&self, written_ms: i64, now: i64) -> bool {
+        self.ttl_ms.is_none_or(|ttl| now < written_ms.saturating_add(ttl))
+    }
+
+    /// Those of an entry, and then those of its value.
+    pub fn fields(&self) -> impl Iterator<Item = &Field> {
+        self.entry_fields().unwrap_or_default().iter().chain(&self.value)
+    }
+
     pub fn entry_fields(&self) -> Option<&[Field]> {
         match &self.entries {
             Entries::Rows(fields) => Some(fields),

@@ -1,5 +1,6 @@
 //! The engine through its library: scripts in, changes and events out.
 
+mod backends;
 mod checkpoints;
 mod feed;
 mod levels;

@@ -58,7 +58,7 @@ fn a_migrated_jobs_old_columns_equal_those_of_an_unbroken_run() {
 
         let migration = Migration::plan(&old.graph, &changed.graph).unwrap();
         assert!(!migration.worst().unwrap().starts_empty.is_empty());
-        migration.apply(Snapshot::read(&saved).unwrap()).unwrap().write(&migrated).unwrap();
+        migration.write(&Snapshot::read(&saved).unwrap(), &migrated).unwrap();
         let [carried_on, unbroken] = [changed.run_from(&migrated, 2).printed, changed.printed()].map(|printed| {
             let old_columns = |row: &String| Vec::from_iter(row.split(", ").take(kept)).join(", ");
             Vec::from_iter(fold_by_key(&printed, &[0]).iter().map(old_columns))

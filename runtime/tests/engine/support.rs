@@ -91,6 +91,17 @@ impl Job {
         Self::at(&script)
     }
 
+    /// The same job with another option, for as long as this one lives.
+    pub fn with(&self, name: &str, value: &str) -> Self {
+        let mut graph = self.graph.clone();
+        graph.settings.insert(name.into(), value.into());
+        Self { graph, _folder: None }
+    }
+
+    pub fn on_rocksdb(&self, cap: &str) -> Self {
+        self.with("state.backend.type", "rocksdb").with("state.backend.rocksdb.memory.fixed-per-tm", cap)
+    }
+
     pub fn operator(&self, is_wanted: impl Fn(&Spec) -> bool) -> &Operator {
         self.graph.operators.iter().find(|operator| is_wanted(&operator.spec)).unwrap()
     }

@@ -96,7 +96,7 @@ impl FileSource {
 
     fn begin(&mut self, name: &Path) -> io::Result<()> {
         let (path, split) = (self.directory.join(name), name.to_string_lossy().into_owned());
-        let resume_after = self.restored.get(&split).copied().unwrap_or(0);
+        let resume_after = self.restored.get(&self.position_name(name)).copied().unwrap_or(0);
         self.splits.push(split);
         if resume_after == FINISHED {
             self.end_split();
@@ -113,6 +113,11 @@ impl FileSource {
         let decoder = self.plan.format.decoder(&self.plan.columns);
         self.current = Some(OpenFile { lines: Lines::open(&path)?, decoder, metadata, resume_after });
         Ok(())
+    }
+
+    /// Without the script's folder, so that a job that has moved does not read its files again.
+    fn position_name(&self, file: impl AsRef<Path>) -> String {
+        file.as_ref().strip_prefix(&self.directory).unwrap_or(file.as_ref()).to_string_lossy().into_owned()
     }
 
     fn end_split(&mut self) {
@@ -175,11 +180,11 @@ impl Source for FileSource {
         if !self.inbox.ready.is_empty() {
             return None;
         }
-        let waiting = self.waiting.iter().filter_map(|name| self.restored.get_key_value(name.to_str()?));
-        let begun = self.splits.iter().map(|name| (name, &FINISHED));
-        let mut positions: Positions = waiting.chain(begun).map(|(name, lines)| (name.clone(), *lines)).collect();
+        let waiting = self.waiting.iter().filter_map(|name| self.restored.get_key_value(&self.position_name(name)));
+        let begun = self.splits.iter().map(|name| (self.position_name(name), FINISHED));
+        let mut positions: Positions = waiting.map(|(name, lines)| (name.clone(), *lines)).chain(begun).collect();
         if let (Some(file), Some(name)) = (&self.current, self.splits.last()) {
-            positions.insert(name.clone(), file.lines.number.max(file.resume_after));
+            positions.insert(self.position_name(name), file.lines.number.max(file.resume_after));
         }
         Some(positions)
     }

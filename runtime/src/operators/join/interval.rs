@@ -77,7 +77,7 @@ impl IntervalJoin {
         let too_late = ordered::time(self.cleanup_time(side, time));
         for (entry, stored) in step.scan(self.rows[other], Span::between(&earliest, &too_late)) {
             let partner = stored.split_at(1).1;
-            if self.pairing.can_match(step.key) && self.pairing.matches(step, side, row, &partner)? {
+            if self.pairing.can_match(step.key) && self.pairing.matches(step.context(), side, row, &partner)? {
                 has_matched = true;
                 Pairing::emit_pair(step, RowKind::Insert, side, row, &partner);
                 if self.pairing.is_outer(other) && number_in(&stored, 0) == 0 {

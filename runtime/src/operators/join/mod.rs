@@ -5,7 +5,7 @@ mod regular;
 mod temporal;
 mod window;
 
-use dyetrace_expr::Evaluator;
+use dyetrace_expr::{Context, Evaluator};
 use dyetrace_trace::graph::{Join, JoinTiming, JoinType};
 use dyetrace_trace::{Row, RowKind};
 
@@ -59,9 +59,9 @@ impl Pairing {
         key.raw_fields().enumerate().all(|(part, field)| !is_null(field) || self.null_safe_keys.contains(&part))
     }
 
-    fn matches(&mut self, step: &mut Step<'_>, side: usize, row: &Row, other: &Row) -> Outcome<bool> {
+    fn matches(&mut self, context: &mut Context, side: usize, row: &Row, other: &Row) -> Outcome<bool> {
         let (left, right) = if side == 0 { (row, other) } else { (other, row) };
-        Ok(self.condition.as_mut().map_or(Ok(true), |condition| condition.test_pair(left, right, step.context()))?)
+        Ok(self.condition.as_mut().map_or(Ok(true), |condition| condition.test_pair(left, right, context))?)
     }
 
     fn pair(side: usize, row: &Row, other: &Row) -> Row {

@@ -1,13 +1,13 @@
 //! A join without bounds in time: both sides are kept, and every change on one meets all rows of the other.
 
-use bytes::Bytes;
+use dyetrace_expr::Context;
 use dyetrace_trace::graph::{Join, JoinType};
 use dyetrace_trace::{Row, RowKind};
 
 use super::{Pairing, STATE_NAMES};
 use crate::operators::{Operator, Outcome, Setup, number_in, numbers};
 use crate::record::Record;
-use crate::state::{Entries, Field, Span, State};
+use crate::state::{Entries, Entry, Field, Span, State};
 use crate::step::Step;
 
 /// The rows of one side. Without a unique key a row is its own entry, so equal rows share one.
@@ -17,7 +17,7 @@ struct Side {
 }
 
 struct Stored {
-    entry: Bytes,
+    entry: Entry,
     row: Row,
     copies: i64,
     /// How many rows of the other side it matches; kept only where that decides what is emitted.
@@ -34,11 +34,25 @@ impl Side {
         Self { state: setup.state(STATE_NAMES[side], setup.ttl_ms(side), Entries::Rows(entry), value), unique_key }
     }
 
-    fn rows<'a>(&'a self, step: &mut Step<'_>) -> impl Iterator<Item = Stored> + use<'a> {
-        step.scan(self.state, Span::ALL).into_iter().map(|(entry, value)| {
-            let row = if self.unique_key.is_some() { value.split_at(2).1 } else { Row::from_bytes(entry.clone()) };
-            Stored { entry, row, copies: number_in(&value, 0), partners: number_in(&value, 1) }
-        })
+    fn rows_where(
+        &self,
+        step: &mut Step<'_>,
+        mut is_wanted: impl FnMut(&mut Context, &Row) -> Outcome<bool>,
+    ) -> Outcome<Vec<Stored>> {
+        let mut wanted = Ok(Vec::new());
+        step.visit(self.state, Span::ALL, |context, entry, value| {
+            let Ok(rows) = &mut wanted else { return };
+            let row = if self.unique_key.is_some() { value.split_at(2).1 } else { entry.clone().into() };
+            match is_wanted(context, &row) {
+                Ok(true) => {
+                    let (copies, partners) = (number_in(value, 0), number_in(value, 1));
+                    rows.push(Stored { entry: entry.clone(), row, copies, partners });
+                }
+                Ok(false) => {}
+                Err(failure) => wanted = Err(failure),
+            }
+        });
+        wanted
     }
 
     fn apply(&self, step: &mut Step<'_>, record: &Record, partners: i64) {
@@ -48,7 +62,7 @@ impl Side {
             None => {
                 let stored = step.get(self.state, record.row.bytes());
                 let copies = stored.map_or(0, |stored| number_in(&stored, 0)) + change;
-                (record.row.bytes().clone(), copies, partners)
+                (record.row.clone().into(), copies, partners)
             }
         };
         if copies > 0 {
@@ -58,7 +72,7 @@ impl Side {
         }
     }
 
-    fn put(&self, step: &mut Step<'_>, entry: Bytes, row: &Row, counts: [i64; 2]) {
+    fn put(&self, step: &mut Step<'_>, entry: Entry, row: &Row, counts: [i64; 2]) {
         let counts = numbers(counts);
         step.put(self.state, entry, if self.unique_key.is_some() { counts.concat(row) } else { counts });
     }
@@ -132,11 +146,8 @@ impl Operator for RegularJoin {
     fn on_record(&mut self, step: &mut Step<'_>, side: usize, record: &Record) -> Outcome {
         let (own, others, mut matched) = (&self.sides[side], &self.sides[1 - side], Vec::new());
         if self.pairing.can_match(step.key) {
-            for other in others.rows(step) {
-                if self.pairing.matches(step, side, &record.row, &other.row)? {
-                    matched.push(other);
-                }
-            }
+            matched =
+                others.rows_where(step, |context, other| self.pairing.matches(context, side, &record.row, other))?;
         }
         own.apply(step, record, matched.iter().map(|other| other.copies).sum());
         if self.pairing.only_filters() {

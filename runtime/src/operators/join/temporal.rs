@@ -27,7 +27,9 @@ impl TemporalJoin {
         let version = step.scan(self.versions, Span::before(&ordered::time(time + 1)).last(1)).pop();
         let right = version.map(|(_, stored)| without_kind(&stored)).filter(|(kind, _)| !kind.is_retraction());
         match right {
-            Some((_, right)) if self.pairing.can_match(step.key) && self.pairing.matches(step, 0, left, &right)? => {
+            Some((_, right))
+                if self.pairing.can_match(step.key) && self.pairing.matches(step.context(), 0, left, &right)? =>
+            {
                 Pairing::emit_pair(step, kind, 0, left, &right);
             }
             _ if self.pairing.is_outer(0) => self.pairing.emit_padded(step, kind, 0, left),

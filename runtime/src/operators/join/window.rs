@@ -39,7 +39,7 @@ impl Operator for WindowJoin {
         for (_, left) in &lefts {
             let mut has_matched = false;
             for ((_, right), right_has_matched) in rights.iter().zip(&mut right_has_matched) {
-                if can_match && pairing.matches(step, 0, left, right)? {
+                if can_match && pairing.matches(step.context(), 0, left, right)? {
                     (has_matched, *right_has_matched) = (true, true);
                     if pairing.only_filters() {
                         break;

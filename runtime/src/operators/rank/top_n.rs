@@ -1,17 +1,16 @@
 //! The best rows of each key, kept up to date. Among equals the earlier row is the better.
 
-use bytes::Bytes;
 use dyetrace_trace::graph::{Changelog, Rank, SortKey};
 use dyetrace_trace::{DataType, Row, RowKind, Value};
 
 use super::Ranks;
 use crate::operators::{Operator, Outcome, Setup, unfit};
 use crate::record::Record;
-use crate::state::{Entries, Field, Span, State, ordered};
+use crate::state::{Entries, Entry, Field, Span, State, ordered};
 use crate::step::Step;
 
 /// The rows at the top, best first, with their entries.
-type Top = [(Bytes, Row)];
+type Top = [(Entry, Row)];
 
 struct TopN {
     order: Vec<SortKey>,
@@ -58,7 +57,7 @@ impl TopN {
     }
 
     /// Stores a row and gives its entry, unless it is of no use. `top` is from before.
-    fn insert(&self, step: &mut Step<'_>, top: &Top, row: &Row) -> Option<Bytes> {
+    fn insert(&self, step: &mut Step<'_>, top: &Top, row: &Row) -> Option<Entry> {
         let (sort_key, last) = (ordered::sort_key(row, &self.order), self.ranks.last);
         let place = Self::place_for(top, &sort_key);
         if place >= last {
@@ -89,7 +88,7 @@ impl TopN {
     fn remove(&self, step: &mut Step<'_>, top: &Top, entry: &[u8]) {
         step.remove(self.rows, entry);
         let last = self.ranks.last;
-        let Some(place) = top.iter().take(last).position(|(known, _)| known == entry) else { return };
+        let Some(place) = top.iter().take(last).position(|(known, _)| known[..] == *entry) else { return };
         if self.tracks_places() {
             for place in place..top.len().min(last) {
                 match top.get(place + 1) {
@@ -117,13 +116,13 @@ impl TopN {
     }
 
     /// Replaces the row at `entry`, and gives the new row's entry.
-    fn update(&self, step: &mut Step<'_>, entry: &[u8], row: &Row) -> Option<Bytes> {
+    fn update(&self, step: &mut Step<'_>, entry: &[u8], row: &Row) -> Option<Entry> {
         let (top, sort_key) = (self.top(step), ordered::sort_key(row, &self.order));
-        let old_place = top.iter().take(self.ranks.last).position(|(known, _)| known == entry);
+        let old_place = top.iter().take(self.ranks.last).position(|(known, _)| known[..] == *entry);
         let (place, entry) = match old_place {
             Some(old_place) if entry.starts_with(&sort_key) => {
-                step.put(self.rows, entry.to_vec(), row.clone());
-                (old_place, Bytes::copy_from_slice(entry))
+                step.put(self.rows, Entry::new(entry), row.clone());
+                (old_place, Entry::new(entry))
             }
             // A row that sinks stays too, if none waits below the last rank.
             Some(_) if sort_key[..] < *entry || !self.tracks_places() && top.len() <= self.ranks.last => {
@@ -166,7 +165,7 @@ impl TopN {
         }
     }
 
-    fn top(&self, step: &mut Step<'_>) -> Vec<(Bytes, Row)> {
+    fn top(&self, step: &mut Step<'_>) -> Vec<(Entry, Row)> {
         step.scan(self.rows, Span::ALL.first(self.ranks.last + 1))
     }
 }
