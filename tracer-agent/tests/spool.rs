@@ -78,6 +78,26 @@ async fn a_full_spool_confirms_no_more_until_the_next_stage_does() {
     assert_eq!((confirmed.load(SeqCst), Spool::open(root.path(), CAP).unwrap().bytes()), (50, 0));
 }
 
+#[tokio::test(flavor = "multi_thread")]
+async fn batches_go_past_a_spool_that_cannot_be_written() {
+    let root = tempfile::tempdir().unwrap();
+    let ((input, received), (spooled, mut output)) = (mpsc::channel(100), mpsc::channel(100));
+    let (spool, confirmed) = (Spool::open(root.path(), 10_000).unwrap(), Arc::<AtomicUsize>::default());
+    std::fs::remove_dir_all(root.path().join("0")).unwrap();
+    for number in 0..5 {
+        let confirmed = confirmed.clone();
+        input.try_send(Parcel::new(vec![number].into(), move || _ = confirmed.fetch_add(1, SeqCst))).unwrap();
+    }
+    drop(input);
+    let relay = tokio::spawn(spool::relay(spool, received, spooled, Arc::default()));
+    for number in 0..5 {
+        let parcel = output.recv().await.unwrap();
+        assert_eq!((&parcel.batch[..], confirmed.load(SeqCst)), (&[number][..], number.into()));
+        parcel.confirm();
+    }
+    relay.await.unwrap().unwrap();
+}
+
 fn encode(batches: &[Vec<u8>]) -> Vec<u8> {
     let mut file = segment::HEADER.to_vec();
     batches.iter().for_each(|batch| segment::encode(batch, &mut file));

@@ -2,6 +2,7 @@
 //!
 //! - A batch is confirmed to its sender only after it is synced to disk.
 //! - The files never hold more than the cap, except that an empty spool takes any one batch.
+//! - While its disk is full or failing, batches go past the spool, and are confirmed when the next stage has them.
 //! - A segment is deleted once all of it is confirmed downstream. A restart sends the remaining segments whole.
 //!
 //! The folder holds `lock` and numbered segments, whose layout is in `segment`.
@@ -12,7 +13,7 @@ pub mod segment;
 use std::collections::VecDeque;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use dyetrace_trace::batch::Parcel;
 pub use files::Spool;
@@ -45,15 +46,20 @@ pub async fn relay(
     let mut waiting: Vec<Parcel> = Vec::new();
     let mut in_flight: VecDeque<Sent> = VecDeque::new();
     let mut in_flight_bytes = 0;
-    let (mut input_open, mut disk_failing) = (true, false);
+    let (mut input_open, mut disk_failed) = (true, None::<Instant>);
     loop {
-        if !waiting.is_empty() && !disk_failing {
+        if !waiting.is_empty() && disk_failed.is_none_or(|failed| failed.elapsed() > TICK) {
             match block_in_place(|| spool.append(waiting.iter().map(|parcel| &parcel.batch[..]))) {
-                Ok(written) => waiting.drain(..written).for_each(Parcel::confirm),
-                Err(error) => {
-                    tracing::warn!("{error}; senders wait");
-                    disk_failing = true;
+                Ok(written) => {
+                    waiting.drain(..written).for_each(Parcel::confirm);
+                    if written > 0 && disk_failed.take().is_some() {
+                        tracing::info!("the spool takes batches again");
+                    }
                 }
+                Err(error) if disk_failed.replace(Instant::now()).is_none() => {
+                    tracing::warn!("{error}; until that mends, senders wait for the next hop");
+                }
+                Err(_) => {}
             }
         }
         metrics.spool_bytes.store(spool.bytes(), Relaxed);
@@ -69,7 +75,10 @@ pub async fn relay(
             continue;
         }
         let may_send = spool.has_unread() && in_flight_bytes < IN_FLIGHT_BYTES && in_flight.len() < IN_FLIGHT_BATCHES;
+        // What the spool holds goes first, so that a run's batches stay in order.
+        let may_bypass = disk_failed.is_some() && !waiting.is_empty() && !spool.has_unread();
         tokio::select! {
+            Ok(slot) = output.reserve(), if may_bypass => slot.send(waiting.remove(0)),
             count = input.recv_many(&mut waiting, GROUP), if input_open && waiting.is_empty() => input_open = count > 0,
             Ok(slot) = output.reserve(), if may_send => {
                 if let Some((segment, batch)) = block_in_place(|| spool.read())? {
@@ -86,7 +95,6 @@ pub async fn relay(
             }
             () = output.closed() => return Ok(()),
             () = tokio::time::sleep(TICK) => {
-                disk_failing = false;
                 // Copies of production data stay on disk no longer than they must.
                 if passed_on {
                     spool.clear()?;
