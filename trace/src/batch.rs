@@ -137,7 +137,7 @@ fn cut_row(row: &Bytes, excess: usize) -> Bytes {
     }
     let target = row.len().saturating_sub(excess).max(2 * KEPT_BYTES);
     let whole = Row::from_bytes(row);
-    let mut fields: Vec<Bytes> = whole.raw_fields().map(|field| row.slice_ref(field)).collect();
+    let mut fields: Vec<Bytes> = whole.raw_fields().map(Bytes::copy_from_slice).collect();
     let mut length: usize = fields.iter().map(Bytes::len).sum();
     let mut longest_first: Vec<&mut Bytes> = fields.iter_mut().filter(|field| field.len() > 2 * KEPT_BYTES).collect();
     longest_first.sort_by_key(|field| Reverse(field.len()));
