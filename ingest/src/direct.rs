@@ -6,14 +6,15 @@ use dyetrace_trace::batch::Parcel;
 use tokio::sync::mpsc;
 use tokio::time::{Instant, timeout_at};
 
-use crate::loader::{Load, name_by_content};
+use crate::loader::{Inserts, Load, name_by_content};
 use crate::{IngestError, Loader};
 
 /// ClickHouse wants few, large inserts; `run` waits for the last one.
 const LINGER: Duration = Duration::from_millis(150);
 
-/// Confirms each parcel once it is stored. Ends when the channel has closed.
+/// Confirms each parcel once it is stored. Ends when the channel has closed. Needs a multi-threaded runtime.
 pub async fn consume(mut parcels: mpsc::Receiver<Parcel>, loader: Loader) -> Result<(), IngestError> {
+    let mut inserts = Inserts::default();
     while let Some(first) = parcels.recv().await {
         let deadline = Instant::now() + LINGER;
         let (mut load, mut loaded, mut next) = (Load::default(), Vec::new(), Some(first));
@@ -24,8 +25,7 @@ pub async fn consume(mut parcels: mpsc::Receiver<Parcel>, loader: Loader) -> Res
                 next = timeout_at(deadline, parcels.recv()).await.unwrap_or_default();
             }
         }
-        loader.insert(load).await?;
-        loaded.into_iter().for_each(Parcel::confirm);
+        inserts.start(&loader, load, || loaded.into_iter().for_each(Parcel::confirm)).await?;
     }
-    Ok(())
+    inserts.finish().await
 }

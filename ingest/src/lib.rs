@@ -22,6 +22,7 @@ pub enum IngestError {
 
 #[derive(Debug, Default)]
 pub struct Metrics {
+    pub received_messages: AtomicU64,
     pub stored_events: AtomicU64,
     pub stored_bytes: AtomicU64,
     pub inserts: AtomicU64,

@@ -7,13 +7,13 @@ use std::os::unix::fs::DirBuilderExt;
 use std::path::PathBuf;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
-use std::time::{Duration, Instant};
+use std::time::{Duration, Instant, SystemTime};
 
 use bytes::Bytes;
-use dyetrace_store::{StoreError, Writer};
+use dyetrace_store::{Insert, StoreError, Writer};
 use dyetrace_trace::batch;
 use dyetrace_trace::wire::Batch;
-use prost::Message;
+use tokio::task::{JoinSet, block_in_place};
 
 use crate::{IngestError, Metrics};
 
@@ -24,6 +24,7 @@ const MAX_KEPT_REJECTS: usize = 100;
 const FIRST_RETRY_PAUSE: Duration = Duration::from_millis(100);
 const LONGEST_RETRY_PAUSE: Duration = Duration::from_secs(2);
 
+#[derive(Clone)]
 pub struct Loader {
     pub writer: Writer,
     /// The folder for messages that cannot be decoded.
@@ -36,6 +37,7 @@ pub struct Loader {
 /// The messages of one insert.
 #[derive(Default)]
 pub(crate) struct Load {
+    messages: Vec<Bytes>,
     batches: Vec<Batch>,
     bytes: usize,
 }
@@ -46,12 +48,42 @@ impl Load {
     }
 }
 
+/// Has one insert under way while the next is gathered. Two at once could store a run's end before its middle.
+#[derive(Default)]
+pub(crate) struct Inserts(JoinSet<Result<(), IngestError>>);
+
+impl Inserts {
+    /// Starts to store the load, once the one before it is stored. `then` runs when this one is.
+    pub async fn start(
+        &mut self,
+        loader: &Loader,
+        load: Load,
+        then: impl FnOnce() + Send + 'static,
+    ) -> Result<(), IngestError> {
+        let Load { messages, batches, .. } = load;
+        let insert = block_in_place(move || Insert::of(&batches, SystemTime::now()));
+        self.finish().await?;
+        let loader = loader.clone();
+        self.0.spawn(async move { loader.store(&insert, &messages).await.map(|()| then()) });
+        Ok(())
+    }
+
+    pub async fn finish(&mut self) -> Result<(), IngestError> {
+        let ended = self.0.join_next().await.unwrap_or(Ok(Ok(())));
+        ended.unwrap_or_else(|error| std::panic::resume_unwind(error.into_panic()))
+    }
+}
+
 impl Loader {
     /// `place` names the message, in the log and as a file, if it has to be set aside.
     pub(crate) fn add(&self, load: &mut Load, message: Bytes, place: impl FnOnce() -> String) {
+        self.metrics.received_messages.fetch_add(1, Relaxed);
         load.bytes += message.len();
         match batch::decode(message.clone()) {
-            Ok(batch) => load.batches.push(batch),
+            Ok(batch) => {
+                load.batches.push(batch);
+                load.messages.push(message);
+            }
             Err(error) => self.set_aside(&place(), &message, &error),
         }
     }
@@ -72,18 +104,18 @@ impl Loader {
         fs::write(self.rejects.join(name), message)
     }
 
-    pub(crate) async fn insert(&self, load: Load) -> Result<(), IngestError> {
-        if load.batches.is_empty() {
+    async fn store(&self, insert: &Insert, messages: &[Bytes]) -> Result<(), IngestError> {
+        if messages.is_empty() {
             return Ok(());
         }
-        match self.write(&load.batches).await {
+        match self.write(insert).await {
             // One batch that the store cannot take must not hold up the others.
             Err(error) if !error.is_retryable() => {
-                for batch in &load.batches {
-                    match self.write(std::slice::from_ref(batch)).await {
+                for message in messages {
+                    let alone = Insert::of(batch::decode(message.clone()).ok().as_slice(), SystemTime::now());
+                    match self.write(&alone).await {
                         Err(error) if !error.is_retryable() => {
-                            let message = batch.encode_to_vec();
-                            self.set_aside(&name_by_content(&message), &message, &error);
+                            self.set_aside(&name_by_content(message), message, &error)
                         }
                         outcome => outcome?,
                     }
@@ -91,13 +123,13 @@ impl Loader {
             }
             outcome => outcome?,
         }
-        self.metrics.stored_bytes.fetch_add(load.bytes as u64, Relaxed);
+        self.metrics.stored_bytes.fetch_add(messages.iter().map(|message| message.len() as u64).sum(), Relaxed);
         Ok(())
     }
 
-    async fn write(&self, batches: &[Batch]) -> Result<(), StoreError> {
+    async fn write(&self, insert: &Insert) -> Result<(), StoreError> {
         let (started, mut pause) = (Instant::now(), FIRST_RETRY_PAUSE);
-        while let Err(error) = self.writer.write(batches).await {
+        while let Err(error) = self.writer.send(insert).await {
             self.metrics.failed_inserts.fetch_add(1, Relaxed);
             if !error.is_retryable() || self.patience.is_some_and(|patience| started.elapsed() > patience) {
                 return Err(error);
@@ -111,8 +143,7 @@ impl Loader {
         if pause != FIRST_RETRY_PAUSE {
             tracing::info!("the store takes events again");
         }
-        let events: usize = batches.iter().map(|batch| batch.events.len()).sum();
-        self.metrics.stored_events.fetch_add(events as u64, Relaxed);
+        self.metrics.stored_events.fetch_add(insert.events(), Relaxed);
         self.metrics.inserts.fetch_add(1, Relaxed);
         Ok(())
     }

@@ -1,14 +1,35 @@
 //! Evaluates the graph's expressions on recorded rows.
 
-use dyetrace_expr::{Context, Inspection, inspect, is_deterministic, time_zone};
-use dyetrace_trace::graph::{Expr, Operator, Spec};
+use std::sync::{Mutex, PoisonError};
+
+use dyetrace_expr::{Context, Inspection, Inspector, is_deterministic, time_zone};
+use dyetrace_trace::graph::{Expr, Graph, Operator, Spec};
 use dyetrace_trace::{DataType, Event, Row, Value};
+use foldhash::HashMap;
 
 use crate::run::Topology;
 
+/// Compiles each of a run's expressions once.
+pub(crate) struct Evaluator {
+    context: Context,
+    compiled: Mutex<HashMap<Expr, Inspector>>,
+}
+
+impl Evaluator {
+    pub fn new(graph: &Graph) -> Self {
+        let zone = graph.settings.get("table.local-time-zone").and_then(|name| time_zone(Some(name)).ok());
+        Self { context: zone.map_or_else(Context::default, Context::new), compiled: Mutex::default() }
+    }
+}
+
 pub(crate) fn inspection(topology: &Topology, expr: &Expr, values: &[Value]) -> Inspection {
-    let zone = topology.graph.settings.get("table.local-time-zone").and_then(|name| time_zone(Some(name)).ok());
-    inspect(expr, values, &mut zone.map_or_else(Context::default, Context::new))
+    let Evaluator { context, compiled } = &topology.evaluator;
+    let mut compiled = compiled.lock().unwrap_or_else(PoisonError::into_inner);
+    let inspector = match compiled.get(expr) {
+        Some(inspector) => inspector,
+        None => compiled.entry(expr.clone()).or_insert(Inspector::new(expr)),
+    };
+    inspector.inspect(values, &mut context.clone())
 }
 
 /// `None` where the trace cannot tell: a function that is unknown or not repeatable, or a masked value.

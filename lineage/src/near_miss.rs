@@ -74,9 +74,14 @@ impl<'r> Tracer<'r> {
             let operator = targets[0].1.operator;
             let fields = Want::common_look_ups(targets.iter().map(|(_, target)| &target.want));
             let mut incidents = Vec::new();
-            late::scan(run, operator, Select { fields: fields.clone(), ..Select::default() }, |incident| {
-                incidents.push(incident)
-            })?;
+            let window_ends = Want::common_slices(targets.iter().map(|(_, target)| &target.want))
+                .filter(|_| Windows::at(&run.topology, operator).is_some());
+            late::scan(
+                run,
+                operator,
+                Select { fields: fields.clone(), window_ends, ..Select::default() },
+                |incident| incidents.push(incident),
+            )?;
             if operator.inputs.is_empty() && self.may_have_nulled(operator) {
                 // A field that became NULL may have kept its row out at a filter or a join.
                 let rows =

@@ -156,6 +156,24 @@ impl Want {
         plain.chain(self.among.iter().cloned()).collect()
     }
 
+    /// The range in which one of a wanted row's timestamps must lie, which the store can look up too.
+    pub fn field_times(&self) -> Option<Span> {
+        let mut by_column = BTreeMap::<usize, Span>::new();
+        for (expr, bound) in &self.tests {
+            if let (Expr::Column { index, .. }, Some((first, last))) = (expr, bound.millis()) {
+                let span = by_column.entry(*index).or_insert(ALWAYS);
+                *span = (span.0.max(first), span.1.min(last));
+            }
+        }
+        by_column.into_values().min_by_key(|(first, last)| last.abs_diff(*first))
+    }
+
+    /// The ends of the slices that the windows of any of these wants are made of.
+    pub fn common_slices<'a>(wants: impl Iterator<Item = &'a Self>) -> Option<Span> {
+        let each = wants.map(|want| (want.starts.0, want.ends.1));
+        each.reduce(|all, next| (all.0.min(next.0), all.1.max(next.1))).filter(|slices| *slices != ALWAYS)
+    }
+
     /// The look-ups that find all that any of these wants.
     pub fn common_look_ups<'a>(wants: impl Iterator<Item = &'a Self>) -> Vec<(usize, Vec<Value>)> {
         let each = wants.map(|want| want.look_ups().into_iter().collect::<BTreeMap<_, _>>());

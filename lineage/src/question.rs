@@ -146,6 +146,19 @@ impl Bound {
         }
     }
 
+    /// For a comparison with a timestamp, the first and last millisecond in which a value may pass.
+    pub fn millis(&self) -> Option<(i64, i64)> {
+        let (Value::Timestamp(time) | Value::TimestampLtz(time)) = &self.value else { return None };
+        match self.comparison {
+            // A masked time may be equal too.
+            Comparison::Equal | Comparison::AtMost | Comparison::AtLeast if self.masked.is_some() => None,
+            Comparison::Equal => Some((time.millis, time.millis)),
+            Comparison::Less | Comparison::AtMost => Some((i64::MIN, time.millis)),
+            Comparison::Greater | Comparison::AtLeast => Some((time.millis, i64::MAX)),
+            Comparison::NotEqual => None,
+        }
+    }
+
     /// For an equality, the values that the store should look up.
     pub fn look_up(&self) -> Option<Vec<Value>> {
         (self.comparison == Comparison::Equal)

@@ -107,7 +107,12 @@ impl Run {
         select: Select,
         mut visit: impl FnMut(Event) -> ControlFlow<()>,
     ) -> Result<()> {
-        let select = Select { fields: want.look_ups(), operators: Some(vec![operator.id]), ..select };
+        let select = Select {
+            fields: want.look_ups(),
+            field_times: want.field_times(),
+            operators: Some(vec![operator.id]),
+            ..select
+        };
         self.scan(select, |event| {
             if want.accepts_row(&self.topology, &event.row()) { visit(event) } else { ControlFlow::Continue(()) }
         })

@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
 use dyetrace_lineage::{CheckConfig, Finding, Reader, Report, RunState, Severity};
-use dyetrace_query_tui::render::{Document, count, json, report};
+use dyetrace_query_tui::render::{Document, count, json, report, visible};
 use dyetrace_store::{Cancel, StoreError};
 
 use crate::ask::{self, AskOptions, Format, Opened, RowsOption};
@@ -15,6 +15,8 @@ use crate::service::{self, Runtime};
 
 /// Text shows a few of a finding's rows; of the rest it needs only to know that they are there.
 const ROWS_FOR_READING: usize = 1000;
+/// A larger run takes over a second to check.
+const EVENTS_WORTH_A_PREVIEW: u64 = 1_000_000;
 /// The least time between two looks at a live run.
 const PAUSE: Duration = Duration::from_secs(1);
 /// How long `--follow` waits for a run that is only starting.
@@ -62,6 +64,11 @@ fn check(opened: &Opened, config: &CheckConfig) -> dyetrace_lineage::Result<Repo
 fn once(Args { options, rows, .. }: &Args, config: &CheckConfig) -> anyhow::Result<Option<Severity>> {
     let opened = options.open()?;
     let (info, limit) = (opened.run.info(), options.limit(ROWS_FOR_READING));
+    if info.events > EVENTS_WORTH_A_PREVIEW {
+        for (cause, operator, rows) in opened.run.counted_anomalies() {
+            tracing::info!("the counters show {cause} at {}: {}", visible(operator), count(rows, "row"));
+        }
+    }
     let progress = ask::progress(format!("checking {}", count(info.events, "event")));
     let found = check(&opened, config)?;
     drop(progress);

@@ -101,6 +101,7 @@ impl Monitor {
             add("agent_spool_full", &agent.spool_full, "1 while senders wait for room in the spool");
         }
         if let Some(ingest) = &self.ingest {
+            add("ingest_received_messages_total", &ingest.received_messages, "Messages read");
             add("ingest_stored_events_total", &ingest.stored_events, "Events stored, with repeats");
             add("ingest_stored_bytes_total", &ingest.stored_bytes, "Their size on the wire");
             add("ingest_inserts_total", &ingest.inserts, "Inserts that succeeded");

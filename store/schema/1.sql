@@ -11,6 +11,7 @@ CREATE TABLE IF NOT EXISTS run_list (
 ORDER BY run;
 
 -- A row is kept as its fields' texts and a letter for each one's type. `_raw` is set only where those lose something.
+-- The last four columns serve their indexes alone; `seconds.rs` says what they hold.
 -- Parents lie close together, so an index of their blocks of 1,024 is small, and still narrows a search.
 CREATE TABLE IF NOT EXISTS record_events (
     day Date CODEC(ZSTD(1)),
@@ -41,10 +42,15 @@ CREATE TABLE IF NOT EXISTS record_events (
     split String CODEC(ZSTD(1)),
     offset UInt64 CODEC(Delta, ZSTD(1)),
     flag Bool CODEC(ZSTD(1)),
+    first_time UInt32 CODEC(ZSTD(1)),
+    last_time UInt32 CODEC(ZSTD(1)),
+    first_window UInt32 CODEC(ZSTD(1)),
+    last_window UInt32 CODEC(ZSTD(1)),
     INDEX by_step toUInt64(id - step_offset) TYPE minmax GRANULARITY 1,
     INDEX by_time time_ms TYPE minmax GRANULARITY 1,
-    INDEX by_event_time event_time TYPE minmax GRANULARITY 1,
-    INDEX by_window window_end TYPE minmax GRANULARITY 1,
+    INDEX by_own_times (first_time, last_time) TYPE minmax GRANULARITY 1,
+    INDEX by_window (first_window, last_window) TYPE minmax GRANULARITY 1,
+    INDEX by_watermark watermark TYPE minmax GRANULARITY 1,
     INDEX by_kind kind TYPE set(32) GRANULARITY 1,
     INDEX by_parent bitShiftRight(parent, 10) TYPE bloom_filter(0.001) GRANULARITY 1,
     INDEX by_key key TYPE bloom_filter(0.002) GRANULARITY 1,
@@ -52,7 +58,8 @@ CREATE TABLE IF NOT EXISTS record_events (
 ) ENGINE = ReplacingMergeTree
 PARTITION BY day
 ORDER BY (run, id)
-SETTINGS old_parts_lifetime = 10, min_bytes_for_wide_part = 100000000, merge_max_block_size = 8192;
+SETTINGS old_parts_lifetime = 10, min_bytes_for_wide_part = 100000000, merge_max_block_size = 8192,
+    index_granularity = 4096, min_compress_block_size = 8192;
 
 -- `body` is the whole event in protobuf. The other columns serve look-ups and users' SQL.
 CREATE TABLE IF NOT EXISTS control_events (

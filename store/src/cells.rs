@@ -8,6 +8,8 @@ use std::fmt::Write;
 use bytes::Bytes;
 use dyetrace_trace::{DataType, Row, RowBuilder, Value};
 
+use crate::seconds::Seconds;
+
 pub(crate) const NULL: char = 'n';
 const DAY_MS: i64 = 86_400_000;
 /// From the year 5 to the year 9987, where a time's text is sure to parse again.
@@ -21,17 +23,19 @@ pub(crate) struct Cells {
     ends: Vec<usize>,
     types: String,
     lossy: bool,
+    seconds: Seconds,
 }
 
 impl Cells {
-    pub fn set(&mut self, bytes: &[u8]) {
+    pub fn set(&mut self, bytes: &[u8]) -> &Self {
         if self.row.bytes() == bytes {
-            return;
+            return self;
         }
         self.row = Row::from_bytes(bytes);
         self.texts.clear();
         self.ends.clear();
         self.types.clear();
+        self.seconds = Seconds::default();
         let mut determined = 0;
         for field in self.row.raw_fields() {
             let Some(value) = Row::decode_field(field) else { break };
@@ -39,11 +43,13 @@ impl Cells {
                 Value::String(text) => self.texts.push_str(text),
                 value => _ = write!(self.texts, "{value}"),
             }
+            self.seconds = self.seconds.with_field(&value);
             self.ends.push(self.texts.len());
             self.types.push(letter(&value));
             determined += if text_determines(&value, field) { field.len() } else { 0 };
         }
         self.lossy = determined != bytes.len();
+        self
     }
 
     pub fn texts(&self) -> impl ExactSizeIterator<Item = &str> {
@@ -53,6 +59,11 @@ impl Cells {
 
     pub fn types(&self) -> &str {
         &self.types
+    }
+
+    /// The earliest and the latest of its timestamps.
+    pub fn seconds(&self) -> Seconds {
+        self.seconds
     }
 
     /// Empty unless the texts lose something.

@@ -4,6 +4,7 @@ use clickhouse::Client;
 use clickhouse::query::Query;
 use dyetrace_trace::{EventId, Value};
 
+use crate::seconds::{KINDS_OF_ANY_WINDOW, Seconds};
 use crate::{Select, cells};
 
 /// A longer set travels as one string, which ClickHouse splits far faster than it parses as many literals.
@@ -74,12 +75,18 @@ impl Filter {
         if let Some(side) = select.side {
             self.conditions.push(format!("side = {side}"));
         }
+        self.conditions.extend(select.watermark.map(|watermark| format!("watermark = {watermark}")));
         if let Some(keys) = &select.keys {
             let set = self.strings(keys.iter().map(|key| key.bytes()).collect());
             self.conditions.push(set.map_or("0".into(), |set| format!("key IN {set}")));
         }
         if let Some((first, last)) = select.window_ends {
-            self.conditions.push(format!("(window_end IS NULL OR window_end BETWEEN {first} AND {last})"));
+            let kinds = KINDS_OF_ANY_WINDOW.map(|kind| (kind as i32).to_string()).join(",");
+            self.conditions.push(Seconds::from_millis((first, last)).overlaps("window"));
+            self.conditions.push(format!("ifNull(window_end BETWEEN {first} AND {last}, kind IN ({kinds}))"));
+        }
+        for times in [select.field_times, select.event_times].into_iter().flatten() {
+            self.conditions.push(Seconds::from_millis(times).overlaps("time"));
         }
         for (column, range) in [("time_ms", select.times_ms), ("event_time", select.event_times)] {
             self.conditions.extend(range.map(|(first, last)| format!("{column} BETWEEN {first} AND {last}")));

@@ -2,7 +2,7 @@
 
 use std::ops::ControlFlow;
 use std::sync::OnceLock;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use clickhouse::query::Query;
 use clickhouse::{Client, RowOwned, RowRead};
@@ -11,11 +11,11 @@ use tokio::runtime::Runtime;
 use tokio_util::sync::CancellationToken;
 
 use crate::filter::Filter;
-use crate::record::{Control, Record};
+use crate::record::{self, Control, Record};
 use crate::{Order, Result, RunInfo, Select, Store, StoreConfig, StoreError};
 
-/// Events decoded between two turns of the caller.
-const PAGE_EVENTS: usize = 1024;
+/// Rows decoded between two turns of the caller.
+pub(crate) const PAGE_ROWS: usize = 1024;
 /// How much later than its own time limit a server may answer.
 const GRACE: Duration = Duration::from_secs(15);
 /// Shifting an id by this leaves its stream.
@@ -129,40 +129,35 @@ impl Reader {
 
     /// Hands over the events one at a time, in bounded memory. `visit` may use the reader too.
     pub fn scan(&self, run: &RunInfo, select: &Select, visit: &mut dyn FnMut(Event) -> ControlFlow<()>) -> Result<()> {
+        let _timed = Timed::new(|| format!("{select:?}").replace(": None", ""));
         let order = match select.order {
             Order::Id => "run, id",
             Order::IdDescending => "run DESC, id DESC",
             Order::Key => "key, id",
         };
         let limit = select.limit.map(|limit| format!("LIMIT 1 BY id LIMIT {limit}")).unwrap_or_default();
-        let (head, tail) = ("SELECT ?fields FROM record_events WHERE", format!("ORDER BY {order} {limit}"));
+        let columns = if select.without_rows { record::COLUMNS_WITHOUT_ROWS } else { "?fields" };
+        let (head, tail) = (format!("SELECT {columns} FROM record_events WHERE"), format!("ORDER BY {order} {limit}"));
         // The caller sets the pace, so the limit on time applies to each page, not to the whole.
-        let query = Filter::new(run.key(), select).query(&self.client(), head, &tail);
+        let query = Filter::new(run.key(), select).query(&self.client(), &head, &tail);
         let query = query.with_setting("max_execution_time", "0");
         let mut cursor = self.wait(async { query.fetch::<Record>() })?;
-        let (mut builder, mut last_id, mut page) = (RowBuilder::default(), None, Vec::new());
-        loop {
-            let more = self.wait(async {
+        let (mut builder, mut last_id) = (RowBuilder::default(), None);
+        let next_page = |page: &mut Vec<Result<Event>>| {
+            self.wait(async {
                 while let Some(record) = cursor.next().await? {
                     // Copies of an event are neighbours in every order.
                     if last_id.replace(record.id) != Some(record.id) {
                         page.push(record.into_event(&mut builder));
                     }
-                    if page.len() == PAGE_EVENTS {
+                    if page.len() == PAGE_ROWS {
                         return Ok(true);
                     }
                 }
                 Ok(false)
-            })?;
-            for event in page.drain(..) {
-                if visit(event?).is_break() {
-                    return Ok(());
-                }
-            }
-            if !more {
-                return Ok(());
-            }
-        }
+            })
+        };
+        in_pages(next_page, |event| event.map(&mut *visit))
     }
 
     /// How many events `events` would give.
@@ -185,7 +180,8 @@ impl Reader {
             .with_validation(false)
             .with_setting("readonly", "2")
             .with_setting("max_query_size", (1u64 << 30).to_string())
-            .with_setting("max_bytes_before_external_sort", spill)
+            .with_setting("max_bytes_before_external_sort", &spill)
+            .with_setting("max_bytes_before_external_group_by", spill)
             .with_setting("http_send_timeout", "3600")
     }
 
@@ -204,6 +200,40 @@ impl Reader {
 
     pub(crate) fn block_on<T>(&self, work: impl Future<Output = Result<T>>) -> Result<T> {
         self.runtime.block_on(self.cancel.0.run_until_cancelled(work)).unwrap_or(Err(StoreError::Cancelled))
+    }
+}
+
+/// Visits between the waits for the server, so that `visit` may use the reader too. `next_page` says if there is more.
+pub(crate) fn in_pages<T>(
+    mut next_page: impl FnMut(&mut Vec<T>) -> Result<bool>,
+    mut visit: impl FnMut(T) -> Result<ControlFlow<()>>,
+) -> Result<()> {
+    let (mut page, mut more) = (Vec::new(), true);
+    while more {
+        more = next_page(&mut page)?;
+        for row in page.drain(..) {
+            if visit(row)?.is_break() {
+                return Ok(());
+            }
+        }
+    }
+    Ok(())
+}
+
+/// Logs how long a query took, for `DYETRACE_LOG=dyetrace_store=debug`.
+pub(crate) struct Timed(Option<(Instant, String)>);
+
+impl Timed {
+    pub fn new(what: impl FnOnce() -> String) -> Self {
+        Self(tracing::enabled!(tracing::Level::DEBUG).then(|| (Instant::now(), what())))
+    }
+}
+
+impl Drop for Timed {
+    fn drop(&mut self) {
+        if let Some((start, what)) = &self.0 {
+            tracing::debug!("{:.1?} for {what:.600}", start.elapsed());
+        }
     }
 }
 

@@ -1,4 +1,6 @@
-//! Events as table rows, in ClickHouse's RowBinary format.
+//! Events as the rows of their tables, and back.
+
+use std::fmt::Write;
 
 use bytes::Bytes;
 use dyetrace_trace::{Event, RowBuilder};
@@ -6,102 +8,116 @@ use prost::Message;
 use serde::Deserialize;
 
 use crate::cells::{Cells, assemble};
+use crate::native::{Block, push_string};
+use crate::seconds::Seconds;
 use crate::{Result, StoreError};
 
-pub(crate) const RECORD_TABLE: &str = "record_events (day, run, id, kind, step_offset, time_ms, selection, parent, head, \
-    side, row_kind, fields, fields_types, fields_raw, entry, entry_types, entry_raw, key, key_text, window_end, \
-    event_time, watermark, name, count, text, split, offset, flag)";
-pub(crate) const CONTROL_TABLE: &str =
-    "control_events (day, run, id, kind, time_ms, watermark, count, flag, text, counters, body)";
+const COLUMNS: usize = 32;
+/// Few enough that a block's events stay in the processor's cache from one column to the next.
+const BLOCK_EVENTS: usize = 2048;
 
-/// Rows for one insert.
+pub(crate) struct Arrival<'a> {
+    pub run: u64,
+    pub event: &'a Event,
+}
+
+/// A value of a protobuf enum. One too large to be of any version becomes 255.
+pub(crate) fn variant(value: i32) -> [u8; 1] {
+    [u8::try_from(value).unwrap_or(u8::MAX)]
+}
+
+/// Rows of `record_events`, in the Native format.
+pub(crate) fn encode(day: u16, arrivals: &[Arrival<'_>]) -> Vec<u8> {
+    let (mut out, mut fields, mut entries) = (Vec::new(), RowColumns::default(), RowColumns::default());
+    for arrivals in arrivals.chunks(BLOCK_EVENTS) {
+        let mut block = Block::start(&mut out, COLUMNS, arrivals);
+        block.fixed("day", "Date", |_| day.to_le_bytes());
+        block.fixed("run", "UInt64", |row| row.run.to_le_bytes());
+        block.fixed("id", "UInt64", |row| row.event.id.to_le_bytes());
+        block.fixed("kind", "UInt8", |row| variant(row.event.kind));
+        block.fixed("step_offset", "UInt32", |row| row.event.step_offset.to_le_bytes());
+        block.fixed("time_ms", "Int64", |row| row.event.time_ms.to_le_bytes());
+        block.fixed("selection", "UInt8", |row| variant(row.event.selection));
+        block.fixed("parent", "UInt64", |row| row.event.parent.to_le_bytes());
+        block.fixed("head", "UInt64", |row| row.event.head.to_le_bytes());
+        block.fixed("side", "UInt32", |row| row.event.side.to_le_bytes());
+        block.fixed("row_kind", "UInt8", |row| variant(row.event.row_kind));
+        fields.write(&mut block, "fields", arrivals.iter().map(|row| &row.event.fields));
+        entries.write(&mut block, "entry", arrivals.iter().map(|row| &row.event.entry));
+        block.string("key", |row| &row.event.key);
+        block.encoded("key_text", "String", &[&key_texts(arrivals)]);
+        block.optional("window_end", |row| row.event.window_end);
+        block.optional("event_time", |row| row.event.event_time);
+        block.optional("watermark", |row| row.event.watermark);
+        block.string("name", |row| row.event.name.as_bytes());
+        block.fixed("count", "UInt64", |row| row.event.count.to_le_bytes());
+        block.string("text", |row| row.event.text.as_bytes());
+        block.string("split", |row| row.event.split.as_bytes());
+        block.fixed("offset", "UInt64", |row| row.event.offset.to_le_bytes());
+        block.fixed("flag", "Bool", |row| [row.event.flag.into()]);
+        let times = fields.seconds.iter().zip(arrivals).map(|(seconds, row)| seconds.with(row.event.event_time));
+        spans(&mut block, "time", &Vec::from_iter(times));
+        spans(&mut block, "window", &Vec::from_iter(arrivals.iter().map(|row| Seconds::of_window(row.event))));
+    }
+    out
+}
+
+fn spans<T>(block: &mut Block<'_, T>, name: &str, spans: &[Seconds]) {
+    let column = |bound: fn(&Seconds) -> u32| Vec::from_iter(spans.iter().flat_map(|span| bound(span).to_le_bytes()));
+    block.encoded(&format!("first_{name}"), "UInt32", &[&column(|span| span.first)]);
+    block.encoded(&format!("last_{name}"), "UInt32", &[&column(|span| span.last)]);
+}
+
+fn key_texts(arrivals: &[Arrival<'_>]) -> Vec<u8> {
+    let (mut out, mut text) = (Vec::new(), String::new());
+    // The events of a step share their key.
+    for step in arrivals.chunk_by(|before, after| before.event.key == after.event.key) {
+        text.clear();
+        if !step[0].event.key.is_empty() {
+            _ = write!(text, "{}", step[0].event.key_row());
+        }
+        step.iter().for_each(|_| push_string(&mut out, text.as_bytes()));
+    }
+    out
+}
+
+/// The columns that one binary row of each event is taken apart into.
 #[derive(Default)]
-pub(crate) struct Rows(pub Vec<u8>);
+struct RowColumns {
+    cells: Cells,
+    ends: Vec<u8>,
+    texts: Vec<u8>,
+    types: Vec<u8>,
+    raw: Vec<u8>,
+    seconds: Vec<Seconds>,
+}
 
-impl Rows {
-    pub fn fixed<const N: usize>(&mut self, bytes: [u8; N]) -> &mut Self {
-        self.0.extend_from_slice(&bytes);
-        self
-    }
-
-    pub fn string(&mut self, text: impl AsRef<[u8]>) -> &mut Self {
-        self.length(text.as_ref().len()).0.extend_from_slice(text.as_ref());
-        self
-    }
-
-    /// The day, the run and the id, with which the rows of most tables begin.
-    pub fn start(&mut self, day: u16, run: u64, id: u64) -> &mut Self {
-        self.fixed(day.to_le_bytes()).fixed(run.to_le_bytes()).fixed(id.to_le_bytes())
-    }
-
-    fn length(&mut self, length: usize) -> &mut Self {
-        prost::encoding::encode_varint(length as u64, &mut self.0);
-        self
-    }
-
-    /// A value of a protobuf enum. One too large to be of any version becomes 255.
-    fn variant(&mut self, value: i32) -> &mut Self {
-        self.fixed([u8::try_from(value).unwrap_or(u8::MAX)])
-    }
-
-    fn optional(&mut self, number: Option<i64>) -> &mut Self {
-        match number {
-            Some(number) => self.fixed([0]).fixed(number.to_le_bytes()),
-            None => self.fixed([1]),
+impl RowColumns {
+    fn write<'a, T>(&mut self, block: &mut Block<'_, T>, name: &str, rows: impl Iterator<Item = &'a Bytes>) {
+        let Self { cells, ends, texts, types, raw, seconds } = self;
+        [&mut *ends, texts, types, raw].into_iter().for_each(Vec::clear);
+        seconds.clear();
+        let (none, mut count) = (Cells::default(), 0);
+        for row in rows {
+            // An empty row between two equal ones, as in a step that reads state, need not undo the work on them.
+            let cells = if row.is_empty() { &none } else { cells.set(row) };
+            count += cells.types().len() as u64;
+            ends.extend_from_slice(&count.to_le_bytes());
+            cells.texts().for_each(|text| push_string(texts, text.as_bytes()));
+            push_string(types, cells.types().as_bytes());
+            push_string(raw, cells.raw());
+            seconds.push(cells.seconds());
         }
-    }
-
-    fn row(&mut self, cells: &mut Cells, row: &Bytes) -> &mut Self {
-        if row.is_empty() {
-            return self.fixed([0; 3]);
-        }
-        cells.set(row);
-        self.length(cells.texts().len());
-        for text in cells.texts() {
-            self.string(text);
-        }
-        self.string(cells.types()).string(cells.raw())
-    }
-
-    pub fn control(&mut self, day: u16, run: u64, event: &Event) {
-        self.start(day, run, event.id).variant(event.kind).fixed(event.time_ms.to_le_bytes()).optional(event.watermark);
-        self.fixed(event.count.to_le_bytes()).fixed([event.flag.into()]).string(&event.text);
-        let mut counters = Vec::from_iter(event.detail.iter().flat_map(|detail| &detail.counters));
-        counters.sort_unstable();
-        self.length(counters.len());
-        for (name, count) in counters {
-            self.string(name).fixed(count.to_le_bytes());
-        }
-        self.string(event.encode_to_vec());
+        block.encoded(name, "Array(String)", &[ends, texts]);
+        block.encoded(&format!("{name}_types"), "String", &[types]);
+        block.encoded(&format!("{name}_raw"), "String", &[raw]);
     }
 }
 
-/// Writes record events. It remembers the last row and key, which the events of a step mostly share.
-#[derive(Default)]
-pub(crate) struct RecordEncoder {
-    fields: Cells,
-    entry: Cells,
-    key: Bytes,
-    key_text: String,
-}
-
-impl RecordEncoder {
-    pub fn encode(&mut self, rows: &mut Rows, day: u16, run: u64, event: &Event) {
-        if self.key != event.key {
-            self.key = event.key.clone();
-            self.key_text = if event.key.is_empty() { String::new() } else { event.key_row().to_string() };
-        }
-        rows.start(day, run, event.id).variant(event.kind).fixed(event.step_offset.to_le_bytes());
-        rows.fixed(event.time_ms.to_le_bytes()).variant(event.selection);
-        rows.fixed(event.parent.to_le_bytes()).fixed(event.head.to_le_bytes());
-        rows.fixed(event.side.to_le_bytes()).variant(event.row_kind);
-        rows.row(&mut self.fields, &event.fields).row(&mut self.entry, &event.entry);
-        rows.string(&event.key).string(&self.key_text);
-        rows.optional(event.window_end).optional(event.event_time).optional(event.watermark);
-        rows.string(&event.name).fixed(event.count.to_le_bytes()).string(&event.text);
-        rows.string(&event.split).fixed(event.offset.to_le_bytes()).fixed([event.flag.into()]);
-    }
-}
+/// A `Record`'s columns, with constants for those that hold rows.
+pub(crate) const COLUMNS_WITHOUT_ROWS: &str = "id, kind, step_offset, time_ms, selection, parent, head, side, row_kind, \
+    emptyArrayString(), '', '', emptyArrayString(), '', '', '', window_end, event_time, watermark, name, count, text, \
+    split, offset, flag";
 
 #[derive(clickhouse::Row, Deserialize)]
 pub(crate) struct Record<'a> {

@@ -21,6 +21,12 @@ pub struct RunInfo {
 }
 
 impl RunInfo {
+    /// With the count of the events in these spans.
+    #[must_use]
+    pub fn holding(self, spans: &[(EventId, EventId)]) -> Self {
+        Self { events: spans.iter().map(|(first, last)| last.0 - first.0 + 1).sum(), ..self }
+    }
+
     pub(crate) fn key(&self) -> u64 {
         run_key(&self.id)
     }
@@ -38,11 +44,24 @@ pub(crate) const RUNS: &str = "(SELECT max(r.id) AS id, max(r.name) AS name, max
 impl Reader {
     /// Newest first.
     pub fn runs(&self) -> Result<Vec<RunInfo>> {
-        self.with_counts(self.list("", &[])?)
+        let runs = self.list("", &[])?;
+        let spans = self.spans_by_run(&Vec::from_iter(runs.iter().map(RunInfo::key)))?;
+        let counted = |run: RunInfo| {
+            let own = spans.get(&run.key()).map_or(&[][..], Vec::as_slice);
+            run.holding(own)
+        };
+        Ok(runs.into_iter().map(counted).collect())
     }
 
     /// The run with this id, or else the latest with this name; for `None`, the latest of all.
     pub fn run(&self, wanted: Option<&str>) -> Result<RunInfo> {
+        let run = self.run_uncounted(wanted)?;
+        let spans = self.spans(&run)?;
+        Ok(run.holding(&spans))
+    }
+
+    /// As `run`, with no count of events.
+    pub fn run_uncounted(&self, wanted: Option<&str>) -> Result<RunInfo> {
         let found = match wanted {
             Some(wanted) => {
                 let runs = self.list("WHERE id = ? OR name = ?", &[wanted, wanted])?;
@@ -52,7 +71,7 @@ impl Reader {
                 self.list(&format!("WHERE started_ms = (SELECT max(started_ms) FROM {RUNS})"), &[])?.into_iter().next()
             }
         };
-        match self.with_counts(Vec::from_iter(found))?.pop() {
+        match found {
             Some(run) => Ok(run),
             None => Err(not_found(wanted.unwrap_or_default(), &self.list("", &[])?)),
         }
@@ -61,14 +80,6 @@ impl Reader {
     fn list(&self, condition: &str, bound: &[&str]) -> Result<Vec<RunInfo>> {
         let sql = format!("SELECT *, toUInt64(0) FROM {RUNS} {condition} ORDER BY started_ms DESC, id");
         self.fetch(bound.iter().fold(self.client().query(&sql), |query, text| query.bind(text)))
-    }
-
-    fn with_counts(&self, mut runs: Vec<RunInfo>) -> Result<Vec<RunInfo>> {
-        let spans = self.spans_by_run(&Vec::from_iter(runs.iter().map(RunInfo::key)))?;
-        for run in &mut runs {
-            run.events = spans.get(&run.key()).into_iter().flatten().map(|(first, last)| last.0 - first.0 + 1).sum();
-        }
-        Ok(runs)
     }
 
     pub(crate) fn spans_by_run(&self, runs: &[u64]) -> Result<BTreeMap<u64, Vec<(EventId, EventId)>>> {

@@ -1,15 +1,12 @@
 //! Batches into the tables.
 
-use std::collections::BTreeMap;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex, PoisonError};
 use std::time::{Duration, Instant, SystemTime};
 
-use dyetrace_trace::Kind;
-use dyetrace_trace::wire::{Batch, Run};
+use dyetrace_trace::wire::Batch;
 
-use crate::record::{CONTROL_TABLE, RECORD_TABLE, RecordEncoder, Rows};
-use crate::runs::run_key;
+use crate::insert::{Insert, Part};
 use crate::{Keeper, Reader, Result, Retention, Store, StoreConfig};
 
 const INSERT_TIME: Duration = Duration::from_secs(120);
@@ -28,18 +25,18 @@ impl Writer {
         Self { store, failed: Arc::default(), pruned: Arc::default() }
     }
 
-    /// Stores batches of any runs; they can be queried when it returns. Events that are there already do no harm, so
-    /// after an error, call it again: it then reconnects first.
+    /// Stores batches that arrive now.
     pub async fn write(&self, batches: &[Batch]) -> Result<()> {
-        self.write_at(batches, SystemTime::now()).await
+        self.send(&Insert::of(batches, SystemTime::now())).await
     }
 
-    /// As `write`, with the time of arrival that retention goes by.
-    pub async fn write_at(&self, batches: &[Batch], arrival: SystemTime) -> Result<()> {
+    /// The events can be queried when it returns. Those that are there already do no harm, so after an error, call it
+    /// again: it then reconnects first.
+    pub async fn send(&self, insert: &Insert) -> Result<()> {
         if self.failed.load(Ordering::Relaxed) {
             self.store.reconnect().await?;
         }
-        let written = Inserts::of(batches, millis(arrival)).send(&self.store).await;
+        let written = send(&self.store, insert).await;
         self.failed.store(written.is_err(), Ordering::Relaxed);
         self.prune_if_due();
         written
@@ -70,75 +67,34 @@ pub(crate) fn millis(time: SystemTime) -> i64 {
     time.duration_since(SystemTime::UNIX_EPOCH).map_or(0, |since| since.as_millis() as i64)
 }
 
-#[derive(Default)]
-struct Inserts {
-    runs: Rows,
-    records: Rows,
-    control: Rows,
-    edges: Rows,
+async fn send(store: &Store, insert: &Insert) -> Result<()> {
+    tokio::try_join!(
+        send_part(store, &insert.runs),
+        send_part(store, &insert.records),
+        send_part(store, &insert.control)
+    )?;
+    // Last, so that the spans never claim an event that is not there.
+    send_part(store, &insert.edges).await
 }
 
-impl Inserts {
-    fn of(batches: &[Batch], now_ms: i64) -> Self {
-        let day = (now_ms / DAY_MS) as u16;
-        let nameless = Run::default();
-        let mut inserts = Self::default();
-        let mut encoder = RecordEncoder::default();
-        let mut runs = BTreeMap::new();
-        let mut edges = BTreeMap::<(u64, u64), i64>::new();
-        for batch in batches.iter().filter(|batch| !batch.events.is_empty()) {
-            let run = batch.run.as_ref().unwrap_or(&nameless);
-            let key = run_key(&run.id);
-            runs.insert((key, &run.name, &run.engine), &run.id);
-            for event in &batch.events {
-                if event.kind >= Kind::Graph.into() {
-                    inserts.control.control(day, key, event);
-                } else {
-                    encoder.encode(&mut inserts.records, day, key, event);
-                }
-            }
-            for span in batch.events.chunk_by(|before, after| before.id.checked_add(1) == Some(after.id)) {
-                *edges.entry((key, span[0].id)).or_default() += 1;
-                *edges.entry((key, span[span.len() - 1].id.saturating_add(1))).or_default() -= 1;
-            }
-        }
-        for ((key, name, engine), id) in runs {
-            let row = inserts.runs.fixed(key.to_le_bytes()).string(id).string(name).string(engine);
-            row.fixed(now_ms.to_le_bytes()).fixed(now_ms.to_le_bytes());
-        }
-        for ((key, id), change) in edges.into_iter().filter(|&(_, change)| change != 0) {
-            inserts.edges.start(day, key, id).fixed(change.to_le_bytes());
-        }
-        inserts
-    }
-
-    async fn send(self, store: &Store) -> Result<()> {
-        tokio::try_join!(
-            insert(store, "run_list (run, id, name, engine, started_ms, updated_ms)", self.runs),
-            insert(store, RECORD_TABLE, self.records),
-            insert(store, CONTROL_TABLE, self.control),
-        )?;
-        // Last, so that the spans never claim an event that is not there.
-        insert(store, "span_edges (day, run, id, change)", self.edges).await
-    }
-}
-
-async fn insert(store: &Store, table: &str, rows: Rows) -> Result<()> {
-    if rows.0.is_empty() {
+async fn send_part(store: &Store, part: &Part) -> Result<()> {
+    if part.rows.is_empty() {
         return Ok(());
     }
     let connection = store.connection();
     let mut insert = connection
         .client
-        .insert_formatted_with(format!("INSERT INTO {table} FORMAT RowBinary"))
+        .insert_formatted_with(format!("INSERT INTO {}", part.target))
         .with_setting("async_insert", "0")
         .with_setting("min_free_disk_bytes_to_perform_insert", store.config().keep_free.to_string())
         // A replicated table would otherwise ignore a run that is imported again after it was deleted.
         .with_setting("insert_deduplicate", "0")
+        // An insert has no event twice, so there is nothing to fold in it.
+        .with_setting("optimize_on_insert", "0")
         // One block is stored whole or not at all, which keeps the edges of spans in pairs.
         .with_setting("max_insert_block_size", "100000000");
     let request = async {
-        insert.send(rows.0.into()).await?;
+        insert.send(part.rows.clone()).await?;
         insert.end().await
     };
     connection.within(INSERT_TIME, request).await

@@ -263,3 +263,32 @@ fn a_row_that_a_nulled_field_kept_out_is_a_near_miss() {
     first(&ask("nulled", &["why-not", "t", "id=3"]).success().json(), "parse-error", &[3], &[]);
     assert!(findings(&ask("nulled", &["why", "out", "k=c"]).success().json()).is_empty());
 }
+
+#[test]
+fn a_key_with_most_rows_is_hot() {
+    let key = |id: u32| if id.is_multiple_of(4) { format!("k{}", id % 80) } else { "unknown".into() };
+    let rows = String::from_iter((1..=8000).map(|id| format!("{id},{} ", key(id))));
+    job(
+        "hot",
+        &[("t", "id INT, k STRING", &rows)],
+        "k STRING, n BIGINT",
+        "INSERT INTO out SELECT k, COUNT(*) FROM t GROUP BY k;",
+    );
+    let words = ["k = 'unknown' has 75% of the 8000 recorded rows", "among 21 keys"];
+    assert_eq!(first(&ask("hot", &["check"]).success().json(), "other", &[], &words)["count"], 6000);
+}
+
+#[test]
+fn an_operator_whose_steps_pass_the_threshold_is_slow() {
+    let script = "CREATE TABLE t (n INT) WITH ('connector' = 'datagen', 'number-of-rows' = '60000');
+        CREATE TABLE out (n INT) WITH ('connector' = 'blackhole');
+        INSERT INTO out SELECT n FROM t WHERE n > 0;";
+    record(&Home::shared().write("slow/job.sql", script), "slow", &["--trace", "off"]).success();
+    let slow = |threshold: &str| {
+        let config = Home::shared().write("slow/check.toml", format!("[thresholds]\nslow_step_ms = {threshold}"));
+        let checked = ask("slow", &["check", "--config", config.to_str().unwrap()]).json();
+        let is_slow = |finding: &&Value| finding["message"].as_str().unwrap().contains("at the 99th percentile");
+        items(&checked["findings"]).iter().filter(is_slow).count()
+    };
+    assert_eq!((slow("0.000001") > 0, slow("60000.0")), (true, 0));
+}

@@ -24,7 +24,7 @@ fn eight_commands_that_start_at_once_share_one_server() {
     let commands = [(); 8].map(|()| home.spawn(["store", "start"]));
     let answers = commands.map(|command| command.wait().success().stdout);
     assert!(answers.iter().all(|answer| *answer == answers[0]), "{answers:?}");
-    assert_eq!(sample::administer(&home, "SELECT count() FROM schema_versions"), "1");
+    assert_eq!(home.administer("SELECT count() FROM schema_versions"), "1");
 
     assert_eq!(home.run(["store", "status", "--json"]).success().json()["pid"], home.store_pid().unwrap());
     assert!(home.run(["store", "stop"]).success().stdout.contains("has stopped"));
@@ -120,7 +120,7 @@ fn a_deletion_that_met_a_full_disk_does_not_stop_the_next_start() {
 #[test]
 fn other_users_of_the_machine_get_nothing() {
     let home = Home::shared();
-    let (port, password) = sample::login(home);
+    let (port, password) = home.store_login();
     let secret = home.write("private.csv", "hunter2");
     let query = format!("SELECT file('{}')", secret.display());
     for (parameters, headers, refusal) in [
@@ -131,7 +131,7 @@ fn other_users_of_the_machine_get_nothing() {
         ("&user=default", "X-ClickHouse-User: reader\r\n", "AUTHENTICATION_FAILED"),
         ("", "X-ClickHouse-User: writer\r\n", "AUTHENTICATION_FAILED"),
     ] {
-        let answer = sample::http(port, parameters, headers, &query);
+        let answer = dyetrace_harness::post_statement(port, parameters, headers, &query);
         assert!(answer.contains(refusal), "{parameters} {headers}: {answer}");
     }
     let mode = |name| home.path().join(name).metadata().unwrap().permissions().mode() & 0o777;
@@ -160,6 +160,6 @@ fn a_library_that_is_missing_or_broken_is_named() {
 #[test]
 fn a_newer_schema_is_refused() {
     let home = Home::private();
-    sample::administer(&home, "INSERT INTO schema_versions VALUES (999)");
+    home.administer("INSERT INTO schema_versions VALUES (999)");
     home.run(["runs"]).exits(2).complains("version 999").complains("upgrade dyetrace");
 }

@@ -39,7 +39,7 @@ fn tls_front(behind: u16, certificate: &Path, key: &Path) -> u16 {
 #[test]
 fn a_server_is_used_over_tls_with_a_password_and_a_database_of_any_name() {
     let (server, client) = (Home::shared(), Home::private());
-    let (port, password) = sample::login(server);
+    let (port, password) = server.store_login();
     let Certificates { authority: trusted, certificate, key } = Certificates::new(client.path());
     let url = format!("https://127.0.0.1:{}/team%27s%20traces", tls_front(port, &certificate, &key));
     let config = StoreConfig {
@@ -68,7 +68,7 @@ fn a_server_is_used_over_tls_with_a_password_and_a_database_of_any_name() {
 #[test]
 fn a_failure_names_the_server_and_never_the_password() {
     let home = Home::shared();
-    let (port, closed) = (sample::login(home).0, free_port());
+    let (port, closed) = (home.store_login().0, free_port());
     for (url, code, complaint) in [
         (format!("http://writer:hunter2@127.0.0.1:{port}"), 4, "refused the user or password".into()),
         (format!("127.0.0.1:{closed}/?password=hunter2"), 4, format!("http://127.0.0.1:{closed}: Connection refused")),

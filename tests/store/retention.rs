@@ -44,7 +44,7 @@ fn age_takes_old_runs_whole_and_old_days_from_a_long_one() {
 fn runs_are_deleted_by_name_by_size_and_all_at_once() {
     let home = Home::private();
     sample::write(home.store_config(), ["first", "second", "it's 100%", "last"].map(|run| whole(run, 50)));
-    let rows = || sample::administer(&home, "SELECT uniqExact(run) FROM merge('^(run_list|.*_events|span_edges)$')");
+    let rows = || home.administer("SELECT uniqExact(run) FROM merge('^(run_list|.*_events|span_edges)$')");
 
     home.run(["store", "prune", "--run", "second", "--run", "%"]).exits(2);
     home.run(["store", "prune", "--run", "it's 100%"]).success();

@@ -1,11 +1,8 @@
 //! A small made-up trace, with every kind of value and every field of an event.
 
-use std::io::Write;
-use std::net::TcpStream;
 use std::time::{Duration, SystemTime};
 
-use dyetrace_harness::Home;
-use dyetrace_store::{Reader, Select, Store, StoreConfig, embedded};
+use dyetrace_store::{Insert, Reader, Select, Store, StoreConfig};
 use dyetrace_trace::wire::{self, Batch, Detail, Run};
 use dyetrace_trace::{Decimal, Event, EventId, Kind, OperatorId, Row, RowKind, Selection, StreamId, Timestamp, Value};
 use serde_json::json;
@@ -114,7 +111,7 @@ pub fn write_aged(config: StoreConfig, batches: impl IntoIterator<Item = Batch>,
     block_on(async {
         let writer = Store::open(config).await.unwrap().writer();
         for batch in batches {
-            writer.write_at(&[batch], SystemTime::now() - age).await.unwrap();
+            writer.send(&Insert::of(&[batch], SystemTime::now() - age)).await.unwrap();
         }
     });
 }
@@ -129,24 +126,4 @@ pub fn assert_whole(reader: &Reader, run: &str, orders: u64) {
         reader.spans(&run).unwrap(),
         [(0, 4), (1, orders), (2, 2 * orders)].map(|(of, n)| (id(of, 1), id(of, n)))
     );
-}
-
-/// The port of a home's embedded server and the password of its user `writer`, with which it can stand for any server.
-pub fn login(home: &Home) -> (u16, String) {
-    let _running = home.reader();
-    let passwords = std::fs::read_to_string(home.path().join("store/passwords")).unwrap();
-    (embedded::status(home.path()).unwrap().unwrap().port, passwords.lines().next().unwrap().into())
-}
-
-/// Runs a statement with every right, and gives its answer.
-pub fn administer(home: &Home, statement: &str) -> String {
-    let (port, password) = login(home);
-    http(port, "", &format!("X-ClickHouse-User: writer\r\nX-ClickHouse-Key: {password}\r\n"), statement)
-}
-
-pub fn http(port: u16, parameters: &str, headers: &str, statement: &str) -> String {
-    let (mut socket, length) = (TcpStream::connect(("127.0.0.1", port)).unwrap(), statement.len());
-    let head = format!("POST /?database=dyetrace{parameters} HTTP/1.0\r\n{headers}Content-Length: {length}");
-    socket.write_all(format!("{head}\r\n\r\n{statement}").as_bytes()).unwrap();
-    std::io::read_to_string(socket).unwrap().split_once("\r\n\r\n").unwrap().1.trim().into()
 }

@@ -6,7 +6,7 @@ use dyetrace_trace::{Event, Kind, OperatorId, Row, Timestamp, Value};
 
 use crate::sample::{self, batch, event, id};
 
-const GRANULE: u64 = 8192;
+const GRANULE: u64 = 4096;
 const ORDERS_PER_BATCH: u64 = 25_000;
 
 /// Scattered, as real ones are.
@@ -19,9 +19,13 @@ fn customer(order: u64) -> Value {
     Value::string(format!("C-{}", order_number(order / 1000 * 100 + order % 100)))
 }
 
+fn placed_ms(order: u64) -> i64 {
+    1_700_000_000_000 + order as i64 * 250
+}
+
 /// An order at a source, and its step at an aggregate.
 fn events_of(order: u64) -> [Event; 4] {
-    let placed = Value::Timestamp(Timestamp::from_millis(1_700_000_000_000 + order as i64 * 250));
+    let placed = Value::Timestamp(Timestamp::from_millis(placed_ms(order)));
     let row = Row::new(&[order_number(order), customer(order), Value::Int((order * order % 997) as i32), placed]);
     let (key, total) =
         (Row::new(&[customer(order)]), Row::new(&[customer(order), Value::Bigint((order % 1000 / 100) as i64)]));
@@ -29,6 +33,9 @@ fn events_of(order: u64) -> [Event; 4] {
         step_offset: offset,
         time_ms: order as i64,
         parent: id(1, order).0,
+        // As where watermarks lie between a window's events.
+        window_end: (kind != Kind::StateWrite).then(|| placed_ms(order) / 10_000 * 10_000),
+        event_time: (kind == Kind::Input).then(|| placed_ms(order)),
         key: key.clone().into(),
         fields: fields.clone().into(),
         ..event(2, order * 3 - 2 + u64::from(offset), kind)
@@ -52,6 +59,7 @@ fn a_look_up_reads_few_granules() {
     let reader = home.reader();
     let (run, order, all) = (reader.run(None).unwrap(), orders * 5 / 8, Select::default);
     let of = |operator| Some(vec![OperatorId(operator)]);
+    let window = placed_ms(order) / 10_000 * 10_000;
     for (name, select, expected) in [
         ("id", Select { ids: Some(vec![id(1, order)]), ..all() }, 1),
         ("1,000 ids", Select { ids: Some((0..1000).map(|n| id(1, order + n)).collect()), ..all() }, 1000),
@@ -60,6 +68,9 @@ fn a_look_up_reads_few_granules() {
         ("1,000 parents", Select { parents: Some((0..1000).map(|n| id(1, order + n)).collect()), ..all() }, 3000),
         ("key", Select { operators: of(2), keys: Some(vec![Row::new(&[customer(order)])]), ..all() }, 30),
         ("field", Select { operators: of(1), fields: vec![(0, vec![order_number(order)])], ..all() }, 1),
+        ("window", Select { window_ends: Some((window, window)), operators: of(2), ..all() }, 80),
+        ("event time", Select { event_times: Some((placed_ms(order), placed_ms(order))), ..all() }, 1),
+        ("a field's time", Select { operators: of(1), field_times: Some((window, window + 999)), ..all() }, 4),
         ("time", Select { operators: of(2), times_ms: Some((order as i64, order as i64)), ..all() }, 3),
     ] {
         let (before, start) = (reader.rows_read().unwrap(), std::time::Instant::now());

@@ -97,7 +97,7 @@ fn a_query_can_neither_write_nor_leave_the_trace() {
     let address = listener.local_addr().unwrap();
     let (secret, out) = (home.write("secret.csv", "hunter2\n"), home.path().join("out.csv"));
     let (secret, out_name) = (secret.display(), out.display());
-    let (port, password) = sample::login(home);
+    let (port, password) = home.store_login();
     let with_every_right = format!("http://writer:{password}@127.0.0.1:{port}");
     for query in [
         "TRUNCATE TABLE record_events".into(),

@@ -3,6 +3,7 @@
 mod lookout;
 mod positions;
 
+use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 use std::time::{Duration, SystemTime};
 
@@ -16,7 +17,7 @@ use tokio_util::sync::CancellationToken;
 
 pub use self::lookout::Lookout;
 use self::positions::{Positions, assign_at_end, ends, offsets};
-use crate::loader::Load;
+use crate::loader::{Inserts, Load};
 use crate::{IngestError, Loader};
 
 /// Defaults for the consumer, which a user's properties may override.
@@ -44,41 +45,45 @@ impl From<KafkaError> for IngestError {
 
 /// Needs a multi-threaded runtime.
 pub struct Subscriber {
-    consumer: StreamConsumer,
+    consumer: Arc<StreamConsumer>,
     topic: String,
     loader: Loader,
+    inserts: Inserts,
 }
 
 impl Subscriber {
     pub fn new(mut config: ClientConfig, topic: String, loader: Loader) -> Result<Self, IngestError> {
-        Ok(Self { consumer: config.set("enable.auto.commit", "false").create()?, topic, loader })
+        let consumer = Arc::new(config.set("enable.auto.commit", "false").create()?);
+        Ok(Self { consumer, topic, loader, inserts: Inserts::default() })
     }
 
     /// Shares the topic with the rest of its group until `stop`, and then finishes the insert in hand.
-    pub async fn consume(self, stop: CancellationToken) -> Result<(), IngestError> {
+    pub async fn consume(mut self, stop: CancellationToken) -> Result<(), IngestError> {
         self.consumer.subscribe(&[&self.topic])?;
         while !stop.is_cancelled() {
-            let stored = self.store_some(|_| true).await?;
-            if stored.is_empty() {
-                continue;
-            }
-            let offsets = offsets(&self.topic, &stored)?;
+            let (load, read) = self.gather(|_| true).await?;
+            let (consumer, offsets) = (self.consumer.clone(), offsets(&self.topic, &read.positions)?);
             // After a rebalance the partition's new owner reads these messages again, which does no harm.
-            if let Err(error) = block_in_place(|| self.consumer.commit(&offsets, CommitMode::Sync)) {
-                tracing::warn!("cannot commit offsets: {error}");
-            }
+            let commit = move || {
+                if offsets.count() > 0
+                    && let Err(error) = block_in_place(|| consumer.commit(&offsets, CommitMode::Sync))
+                {
+                    tracing::warn!("cannot commit offsets: {error}");
+                }
+            };
+            self.store(load, &read, commit).await?;
         }
-        Ok(())
+        self.inserts.finish().await
     }
 
     /// Starts at the topic's present end, outside any group.
     pub fn follow(self) -> Result<Follower, IngestError> {
-        let positions = assign_at_end(&self.consumer, &self.topic)?;
+        let positions = assign_at_end(&*self.consumer, &self.topic)?;
         Ok(Follower { subscriber: self, positions })
     }
 
-    /// Stores the wanted ones among the messages of one linger. Returns how far it has read.
-    async fn store_some(&self, wanted: impl Fn(&[u8]) -> bool) -> Result<Positions, IngestError> {
+    /// The wanted ones among the messages of one linger.
+    async fn gather(&self, wanted: impl Fn(&[u8]) -> bool) -> Result<(Load, Read), IngestError> {
         let deadline = Instant::now() + LINGER;
         let (mut load, mut positions, mut oldest_ms) = (Load::default(), Positions::new(), None);
         let mut complaint = None;
@@ -102,11 +107,36 @@ impl Subscriber {
         if let Some(error) = complaint {
             tracing::warn!("reading {}: {error}", self.topic);
         }
-        self.loader.insert(load).await?;
-        let now_ms = SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default().as_millis() as u64;
-        self.loader.metrics.delay_ms.store(oldest_ms.map_or(0, |ms| now_ms.saturating_sub(ms as u64)), Relaxed);
-        Ok(positions)
+        Ok((load, Read { positions, oldest_ms }))
     }
+
+    async fn store(
+        &mut self,
+        load: Load,
+        read: &Read,
+        then: impl FnOnce() + Send + 'static,
+    ) -> Result<(), IngestError> {
+        let (metrics, oldest_ms) = (self.loader.metrics.clone(), read.oldest_ms);
+        let stored = move || {
+            let now_ms = SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default().as_millis() as u64;
+            metrics.delay_ms.store(oldest_ms.map_or(0, |ms| now_ms.saturating_sub(ms as u64)), Relaxed);
+            then();
+        };
+        self.inserts.start(&self.loader, load, stored).await
+    }
+
+    /// Returns how far it has read.
+    async fn store_some(&mut self, wanted: impl Fn(&[u8]) -> bool) -> Result<Positions, IngestError> {
+        let (load, read) = self.gather(wanted).await?;
+        self.store(load, &read, || ()).await?;
+        Ok(read.positions)
+    }
+}
+
+struct Read {
+    positions: Positions,
+    /// When the first wanted message was produced.
+    oldest_ms: Option<i64>,
 }
 
 pub struct Follower {
@@ -124,7 +154,7 @@ impl Follower {
         while !produced.is_cancelled() {
             self.positions.extend(self.subscriber.store_some(&wanted).await?);
         }
-        let ends = ends(&self.subscriber.consumer, &self.subscriber.topic)?;
+        let ends = ends(&*self.subscriber.consumer, &self.subscriber.topic)?;
         let mut progressed = Instant::now();
         while self.positions.iter().any(|(partition, position)| Some(position) < ends.get(partition)) {
             let stored = self.subscriber.store_some(&wanted).await?;
@@ -135,6 +165,6 @@ impl Follower {
             }
             self.positions.extend(stored);
         }
-        Ok(())
+        self.subscriber.inserts.finish().await
     }
 }

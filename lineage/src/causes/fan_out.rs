@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 use std::rc::Rc;
 
-use dyetrace_store::{Order, Select};
+use dyetrace_store::{KeyTally, Order, Select};
 use dyetrace_trace::graph::{Join, JoinTiming, Operator, Spec};
 use dyetrace_trace::{Event, Kind, Row};
 use foldhash::HashMap;
@@ -14,7 +14,7 @@ use crate::run::at;
 use crate::walk::calls;
 use crate::{Cause, Result, Run, Severity, describe};
 
-/// Inputs that are read to learn a join's habits.
+/// Keys that are read to learn a join's habits.
 const SAMPLE: u64 = 20_000;
 
 /// For each side of a join, how many keys it has, and how many of those have several rows.
@@ -26,29 +26,32 @@ pub(crate) struct Habits {
 
 impl Habits {
     pub fn of(run: &Run, operator: &Operator) -> Result<Self> {
-        let mut rows = HashMap::<Row, [i64; 2]>::default();
-        let replaces = |side: usize| matches!(&operator.spec, Spec::Join(join) if join.unique_keys[side].is_some() && join.unique_keys[side] == operator.inputs[side].key);
-        let is_large = run.streams.count(operator.id, dyetrace_trace::counter::IN) > SAMPLE;
-        run.for_each(
-            Select {
-                order: if is_large { Order::Key } else { Order::Id },
-                limit: Some(SAMPLE),
-                ..at(operator.id, &[Kind::Input])
-            },
-            |input| {
-                let side = input.side.min(1) as usize;
-                let count = &mut rows.entry(input.key_row()).or_default()[side];
-                *count = if input.row_kind().is_retraction() {
-                    *count - 1
-                } else if replaces(side) {
-                    1
-                } else {
-                    *count + 1
-                };
-            },
-        )?;
-        let count = |side: usize, at_least: i64| rows.values().filter(|counts| counts[side] >= at_least).count() as u64;
-        Ok(Self { keys: [0, 1].map(|side| count(side, 1)), repeated: [0, 1].map(|side| count(side, 2)) })
+        let replaces = |side: usize| match &operator.spec {
+            Spec::Join(join) => join.unique_keys[side].is_some() && join.unique_keys[side] == operator.inputs[side].key,
+            _ => false,
+        };
+        let mut habits = Self::default();
+        let mut note = |tally: KeyTally| {
+            for side in 0..2 {
+                let rows = tally.added[side].saturating_sub(tally.retracted[side]);
+                habits.keys[side] += u64::from(rows >= 1);
+                habits.repeated[side] += u64::from(rows >= 2 && !replaces(side));
+            }
+        };
+        let select = Select { limit: Some(SAMPLE), ..at(operator.id, &[Kind::Input]) };
+        if !run.streams.has_void_events() {
+            run.tally_keys(select, &[], note)?;
+            return Ok(habits);
+        }
+        // The store would count a row of a failed attempt and its repeat as two.
+        let mut tallies = HashMap::<Row, KeyTally>::default();
+        run.for_each(Select { order: Order::Key, ..select }, |input| {
+            let tally = tallies.entry(input.key_row()).or_default();
+            let counts = if input.row_kind().is_retraction() { &mut tally.retracted } else { &mut tally.added };
+            counts[input.side.min(1) as usize] += 1;
+        })?;
+        tallies.into_values().for_each(&mut note);
+        Ok(habits)
     }
 
     /// Whether this side is one that is looked up: all but a few of its keys have one row.

@@ -12,7 +12,7 @@ use super::watermark::{self, Advance};
 use super::{Incident, key_text};
 use crate::keyed::window::{self, Windows};
 use crate::keyed::{At, KeyLog, phase};
-use crate::run::{Topology, at};
+use crate::run::Topology;
 use crate::walk::{Tracer, distinct};
 use crate::{Cause, Finding, Record, Remedy, Result, Run, Severity, describe};
 
@@ -85,8 +85,7 @@ pub(crate) fn scan(run: &Run, operator: &Operator, narrowed: Select, mut visit: 
     if !operator.spec.is_stateful() || (has_ended_clean && !overlaps(operator)) {
         return Ok(());
     }
-    let select =
-        |kind| Select { fields: narrowed.fields.clone(), times_ms: narrowed.times_ms, ..at(operator.id, &[kind]) };
+    let select = |kind| Select { operators: Some(vec![operator.id]), kinds: Some(vec![kind]), ..narrowed.clone() };
     let mut reported = HashSet::default();
     run.for_each(select(Kind::Drop), |drop| {
         if [drop_reason::LATE, drop_reason::PARTLY_LATE].contains(&drop.name.as_str()) {

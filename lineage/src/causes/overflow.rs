@@ -3,7 +3,7 @@
 use std::rc::Rc;
 
 use dyetrace_expr::{LossKind, to_sql};
-use dyetrace_trace::graph::{Operator, Phase, Spec};
+use dyetrace_trace::graph::{Expr, Operator, Phase, Spec};
 use dyetrace_trace::{Event, Row, Value};
 
 use super::{Incident, key_text};
@@ -23,7 +23,8 @@ pub(crate) fn in_calc(run: &Run, operator: &Operator, subject: &Rc<Event>, row: 
     let filtered = filter.as_ref().map(|filter| evaluate::inspection(&run.topology, filter, &values));
     let passed =
         filtered.as_ref().is_none_or(|filtered| !matches!(filtered.value, Ok(Value::Boolean(false) | Value::Null)));
-    let projected = projection.iter().filter(|_| passed).map(|expr| evaluate::inspection(&run.topology, expr, &values));
+    let computed = projection.iter().filter(|expr| passed && matches!(expr, Expr::Call { .. }));
+    let projected = computed.map(|expr| evaluate::inspection(&run.topology, expr, &values));
     // Cutting off a fraction is what a cast to an integer is for.
     let loss = filtered
         .into_iter()

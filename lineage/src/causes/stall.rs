@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use dyetrace_store::Select;
 use dyetrace_trace::graph::{JoinTiming, Operator, Spec};
 use dyetrace_trace::{Event, Kind, OperatorId, StreamId, counter};
 use hdrhistogram::Histogram;
@@ -85,7 +86,7 @@ fn stalls(run: &Run, operator: &Operator, at_least_ms: i64) -> Result<Vec<Stall>
     let opened = |stream: StreamId| {
         run.streams.of(operator.id).find(|(id, _)| *id == stream).and_then(|(_, stream)| stream.control.first())
     };
-    run.for_each(at(operator.id, &[Kind::WatermarkIn]), |event| {
+    run.for_each(Select { without_rows: true, ..at(operator.id, &[Kind::WatermarkIn]) }, |event| {
         let stream = event.event_id().stream();
         let inputs = subtasks.entry(stream).or_default();
         let channel = (event.side, event.name.clone());

@@ -90,7 +90,8 @@ fn mover(tracer: &mut Tracer<'_>, maker: &Operator, advance: &Rc<Event>) -> Resu
         } else {
             Value::Timestamp(time)
         };
-        row = tracer.fetch(Select { fields: vec![(*index, vec![value])], limit: Some(1), ..rows_of(maker) })?.pop();
+        let (fields, field_times) = (vec![(*index, vec![value])], Some((time.millis, time.millis)));
+        row = tracer.fetch(Select { fields, field_times, limit: Some(1), ..rows_of(maker) })?.pop();
     }
     let row = row.unwrap_or_else(|| advance.clone());
     tracer.walk_back([&row])?;
@@ -126,8 +127,13 @@ fn jump(tracer: &mut Tracer<'_>, operator: &Operator, watermark: i64) -> Result<
     let (id, maker) = (advance.event.event_id(), advance.maker);
     let neighbours = |first, last, order| -> Result<Vec<i64>> {
         let id_range = Some((id.stream().event(first), id.stream().event(last)));
-        let events =
-            run.events(Select { id_range, order, limit: Some(NEIGHBOURS), ..at(maker.id, &[Kind::WatermarkOut]) })?;
+        let events = run.events(Select {
+            id_range,
+            order,
+            limit: Some(NEIGHBOURS),
+            without_rows: true,
+            ..at(maker.id, &[Kind::WatermarkOut])
+        })?;
         Ok(events
             .iter()
             .filter_map(|event| event.event_time)
@@ -135,6 +141,10 @@ fn jump(tracer: &mut Tracer<'_>, operator: &Operator, watermark: i64) -> Result<
             .collect())
     };
     let before = neighbours(0, id.sequence() - 1, Order::IdDescending)?;
+    let (previous, delay) = (before.first().copied(), spec(maker).and_then(|spec| spec.delay_ms).unwrap_or(0));
+    if previous.is_some_and(|previous| watermark.saturating_sub(previous) <= delay) {
+        return Ok(None);
+    }
     let after = neighbours(id.sequence(), dyetrace_trace::StreamId::MAX_SEQUENCE, Order::Id)?;
     let mut steps: Vec<i64> = before
         .windows(2)
@@ -142,9 +152,7 @@ fn jump(tracer: &mut Tracer<'_>, operator: &Operator, watermark: i64) -> Result<
         .map(|pair| pair[0].saturating_sub(pair[1]).saturating_abs())
         .collect();
     steps.sort_unstable();
-    let delay = spec(maker).and_then(|spec| spec.delay_ms).unwrap_or(0);
     let usual = steps.get(steps.len() * 9 / 10).copied().unwrap_or(delay).max(1);
-    let previous = before.first().copied();
     let is_far = |from: i64, factor: i64| watermark.saturating_sub(from) > usual.saturating_mul(factor).max(delay);
     if previous.is_some_and(|previous| !is_far(previous, JUMP_FACTOR)) {
         return Ok(None);
@@ -154,13 +162,13 @@ fn jump(tracer: &mut Tracer<'_>, operator: &Operator, watermark: i64) -> Result<
     late::scan(
         run,
         operator,
-        Select { times_ms: Some((advance.event.time_ms, i64::MAX)), ..Select::default() },
+        Select { times_ms: Some((advance.event.time_ms, i64::MAX)), watermark: Some(watermark), ..Select::default() },
         |incident| {
             let end = late::missed(&run.topology, operator, &incident.subject).first().copied();
             let was_open = |end: &i64| {
                 previous.is_none_or(|previous| end - 1 > previous && end - previous < watermark.saturating_sub(*end))
             };
-            if let Some(end) = end.filter(was_open).filter(|_| incident.subject.watermark == Some(watermark)) {
+            if let Some(end) = end.filter(was_open) {
                 victims += incident.subject.count.max(1);
                 earliest = earliest.min(end);
             }

@@ -8,6 +8,7 @@ use dyetrace_trace::{Event, Kind, Row};
 use foldhash::HashSet;
 
 use super::config::Thresholds;
+use super::sieve::{Load, Sieved, sieve};
 use super::{Tally, trends};
 use crate::causes::fan_out::{Habits, Judge, Suspicion};
 use crate::causes::unordered::{self, Burst};
@@ -24,23 +25,14 @@ const BURSTS_FOLLOWED: usize = 1_000;
 /// With fewer keys, one of them is bound to have a large share.
 const KEYS_FOR_A_HOT_ONE: u64 = 10;
 
-#[derive(Default)]
-struct Load {
-    keys: u64,
-    rows: u64,
-    busiest: (u64, Option<Rc<Event>>),
-}
-
 struct Pass<'a, 'r> {
     run: &'r Run,
     operator: &'r Operator,
     tally: &'a mut Tally,
     judge: Option<Judge>,
     bursts: Option<Vec<Burst>>,
-    load: Load,
     key: Option<Row>,
     events: Vec<Rc<Event>>,
-    rows_on_key: u64,
     cut_keys: u64,
 }
 
@@ -51,24 +43,20 @@ pub(super) fn examine<'r>(
     thresholds: &Thresholds,
 ) -> Result<Option<Finding>> {
     let run = tracer.run;
+    let Sieved { load, suspects } = sieve(run, operator)?;
+    let hot_key = hot_key(run, operator, &load, thresholds)?;
+    if suspects.as_ref().is_some_and(Vec::is_empty) {
+        return Ok(hot_key);
+    }
     let is_whole_join = matches!(operator.spec, Spec::Join(_)) && run.recorded_fully(operator.id);
     let judge = if is_whole_join { Some(Judge::new(run, operator, Habits::of(run, operator)?)) } else { None };
     let bursts = unordered::is_at_risk(run, operator).then(Vec::new);
-    let mut pass = Pass {
-        run,
-        operator,
-        tally,
-        judge,
-        bursts,
-        load: Load::default(),
-        key: None,
-        events: Vec::new(),
-        rows_on_key: 0,
-        cut_keys: 0,
-    };
-    run.for_each(Select { order: Order::Key, ..at(operator.id, &kinds_needed(operator)) }, |event| pass.take(event))?;
+    let mut pass = Pass { run, operator, tally, judge, bursts, key: None, events: Vec::new(), cut_keys: 0 };
+    run.for_each(Select { keys: suspects, order: Order::Key, ..at(operator.id, &kinds_needed(operator)) }, |event| {
+        pass.take(event)
+    })?;
     pass.finish_key();
-    let Pass { bursts, load, cut_keys, .. } = pass;
+    let Pass { bursts, cut_keys, .. } = pass;
     if cut_keys > 0 {
         tracer.coverage.note(format!(
             "{} of {} had over {EVENTS_PER_KEY} events each, and went unexamined; `why` examines any key",
@@ -79,7 +67,7 @@ pub(super) fn examine<'r>(
     if let Some(bursts) = bursts.filter(|bursts| !bursts.is_empty()) {
         unordered::incidents(tracer, operator, &bursts)?.into_iter().for_each(|incident| tally.add(incident));
     }
-    Ok(hot_key(run, operator, &load, thresholds))
+    Ok(hot_key)
 }
 
 impl Pass<'_, '_> {
@@ -88,19 +76,13 @@ impl Pass<'_, '_> {
             self.finish_key();
             self.key = Some(event.key_row());
         }
-        self.rows_on_key += u64::from(event.kind() == Kind::Input);
         if self.events.len() <= EVENTS_PER_KEY {
             self.events.push(Rc::new(event));
         }
     }
 
     fn finish_key(&mut self) {
-        let (events, rows) = (std::mem::take(&mut self.events), std::mem::take(&mut self.rows_on_key));
-        self.load.keys += u64::from(rows > 0);
-        self.load.rows += rows;
-        if rows > self.load.busiest.0 {
-            self.load.busiest = (rows, events.iter().find(|event| event.kind() == Kind::Input).cloned());
-        }
+        let events = std::mem::take(&mut self.events);
         if events.len() > EVENTS_PER_KEY {
             self.cut_keys += 1;
             return;
@@ -156,8 +138,8 @@ impl Pass<'_, '_> {
     }
 }
 
-fn hot_key(run: &Run, operator: &Operator, load: &Load, thresholds: &Thresholds) -> Option<Finding> {
-    let (rows, Some(example)) = &load.busiest else { return None };
+fn hot_key(run: &Run, operator: &Operator, load: &Load, thresholds: &Thresholds) -> Result<Option<Finding>> {
+    let (rows, key) = &load.busiest;
     let share = *rows as f64 / load.rows as f64;
     let is_fair_sample = run
         .streams
@@ -171,8 +153,10 @@ fn hot_key(run: &Run, operator: &Operator, load: &Load, thresholds: &Thresholds)
         || !is_fair_sample
         || is_local
     {
-        return None;
+        return Ok(None);
     }
+    let select = Select { keys: Some(vec![key.clone()]), limit: Some(1), ..at(operator.id, &[Kind::Input]) };
+    let Some(example) = &run.events(select)?.pop() else { return Ok(None) };
     let message = format!(
         "{} has {:.0}% of the {} recorded rows of {}, among {} keys.",
         causes::key_text(run, example),
@@ -185,5 +169,5 @@ fn hot_key(run: &Run, operator: &Operator, load: &Load, thresholds: &Thresholds)
     // On one subtask, no other stands idle for it.
     let severity =
         if run.streams.of(operator.id).any(|(id, _)| id.subtask > 0) { Severity::Warning } else { Severity::Info };
-    Some(Finding { count: *rows, ..trends::other(operator, "hot-key", severity, message, fix) })
+    Ok(Some(Finding { count: *rows, ..trends::other(operator, "hot-key", severity, message, fix) }))
 }

@@ -2,6 +2,7 @@
 
 mod config;
 mod keys;
+mod sieve;
 mod trends;
 
 use std::collections::BTreeMap;
@@ -146,6 +147,21 @@ impl Run {
         findings.retain(|finding| !config.silences(finding));
         rank(&mut findings);
         Ok(Report { coverage: tracer.coverage, findings })
+    }
+
+    /// What the engine's own counters show, by operator. It takes no query, and `check` will say more of each.
+    pub fn counted_anomalies(&self) -> Vec<(Cause, &str, u64)> {
+        let of_operator = |operator: &Operator| {
+            let count = |prefix| self.streams.count(operator.id, prefix);
+            [
+                (Cause::Late, late::counted(self, operator)),
+                (Cause::StateExpired, count(counter::STATE_EXPIRED_READS)),
+                (Cause::ParseError, if operator.inputs.is_empty() { count(counter::ERROR) } else { 0 }),
+            ]
+        };
+        let operators = self.graph().operators.iter();
+        let all = operators.flat_map(|at| of_operator(at).map(|(cause, count)| (cause, at.name.as_str(), count)));
+        all.filter(|(.., count)| *count > 0).collect()
     }
 
     /// How many such incidents the engine counted, recorded or not.

@@ -9,7 +9,7 @@ use std::ops::ControlFlow;
 use std::sync::Arc;
 use std::time::{SystemTime, UNIX_EPOCH};
 
-use dyetrace_store::{Reader, RunInfo, Select, SqlTable};
+use dyetrace_store::{KeyTally, Reader, RunInfo, Select, SqlTable};
 use dyetrace_trace::graph::{Graph, Operator};
 use dyetrace_trace::rules::MaskKey;
 use dyetrace_trace::{Column, DataType, Event, EventId, Kind, OperatorId};
@@ -35,10 +35,11 @@ pub struct Run {
 impl Run {
     /// Opens the run of this name or id, or the latest.
     pub fn open(reader: &Reader, name: Option<&str>) -> Result<Self> {
-        let info = reader.run(name)?;
+        let info = reader.run_uncounted(name)?;
         // Spans are read last, so that they cover all that the control events speak of.
         let control = reader.control(&info)?;
         let spans = reader.spans(&info)?;
+        let info = info.holding(&spans);
         let topology = Topology::merge(&info.name, &control)?;
         let streams = Streams::new(control, &spans);
         let coverage = coverage::judge(&topology, &streams);
@@ -125,11 +126,8 @@ impl Run {
     }
 
     /// Visits the selected events, but not those that a restart voided or that came after `as_of`.
-    pub fn scan(&self, mut select: Select, mut visit: impl FnMut(Event) -> ControlFlow<()>) -> Result<()> {
-        if let Some(as_of) = self.as_of_ms {
-            let (since, until) = select.times_ms.unwrap_or((i64::MIN, i64::MAX));
-            select.times_ms = Some((since, until.min(as_of)));
-        }
+    pub fn scan(&self, select: Select, mut visit: impl FnMut(Event) -> ControlFlow<()>) -> Result<()> {
+        let mut select = self.until_as_of(select);
         let mut left = select.limit.unwrap_or(u64::MAX);
         if self.streams.has_void_events() {
             select.limit = None;
@@ -142,6 +140,16 @@ impl Run {
             visit(event)?;
             if left == 0 { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
         })?)
+    }
+
+    /// Counts also the events that a restart voided.
+    pub(crate) fn tally_keys(&self, select: Select, summed: &[usize], mut visit: impl FnMut(KeyTally)) -> Result<()> {
+        Ok(self.reader.tally_keys(&self.info, &self.until_as_of(select), summed, &mut visit)?)
+    }
+
+    fn until_as_of(&self, select: Select) -> Select {
+        let (since, until) = select.times_ms.unwrap_or((i64::MIN, i64::MAX));
+        Select { times_ms: self.as_of_ms.map(|as_of| (since, until.min(as_of))).or(select.times_ms), ..select }
     }
 
     pub(crate) fn for_each(&self, select: Select, mut visit: impl FnMut(Event)) -> Result<()> {

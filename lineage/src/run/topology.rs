@@ -7,6 +7,7 @@ use std::sync::Arc;
 use dyetrace_trace::graph::{GRAPH_VERSION, Graph, Operator, Spec, Table};
 use dyetrace_trace::{Column, Event, Kind, OperatorId};
 
+use crate::evaluate::Evaluator;
 use crate::{Error, Result};
 
 /// Names that every record of one operator shares.
@@ -19,6 +20,7 @@ struct Labels {
 
 pub(crate) struct Topology {
     pub graph: Graph,
+    pub evaluator: Evaluator,
     labels: BTreeMap<OperatorId, Labels>,
 }
 
@@ -65,7 +67,7 @@ impl Topology {
             )
         };
         let labels = graph.operators.iter().enumerate().map(label).collect();
-        Self { graph, labels }
+        Self { evaluator: Evaluator::new(&graph), graph, labels }
     }
 
     /// Takes names from `schema` for each source and sink of the same table whose column types agree.

@@ -7,6 +7,11 @@
     <max_partition_size_to_drop>0</max_partition_size_to_drop>
     <max_table_size_to_drop>0</max_table_size_to_drop>
     <background_schedule_pool_size>8</background_schedule_pool_size>
+    <!-- These are not in the schema, since older servers do not know them. -->
+    <merge_tree>
+        <auto_statistics_types></auto_statistics_types>
+        <string_serialization_version>single_stream</string_serialization_version>
+    </merge_tree>
     <!--
         The user `default` has no password, and in this build no grant keeps it from the function file(). So a request
         is served only if it names another user, in the header that ClickHouse goes by before all else.

@@ -9,7 +9,7 @@ use std::time::Duration;
 use dyetrace_store::{Reader, StoreConfig, embedded};
 use tempfile::TempDir;
 
-use crate::{Outcome, Process, binary, repo};
+use crate::{Outcome, Process, binary, post_statement, repo};
 
 /// Ends the server of a test process that was killed before it could clean up.
 const IDLE_EXIT: Duration = Duration::from_secs(30);
@@ -87,6 +87,20 @@ impl Home {
     /// The process id of the embedded server, if it is running.
     pub fn store_pid(&self) -> Option<u32> {
         embedded::status(self.path()).ok()?.map(|host| host.pid)
+    }
+
+    /// The embedded server's port and the password of its user `writer`, with which it can stand for any server.
+    pub fn store_login(&self) -> (u16, String) {
+        let _running = self.reader();
+        let passwords = std::fs::read_to_string(self.path().join("store/passwords")).expect("the store's passwords");
+        let host = embedded::status(self.path()).ok().flatten().expect("a running store");
+        (host.port, passwords.lines().next().unwrap_or_default().into())
+    }
+
+    /// Runs a statement with every right, and gives its answer.
+    pub fn administer(&self, statement: &str) -> String {
+        let (port, password) = self.store_login();
+        post_statement(port, "", &format!("X-ClickHouse-User: writer\r\nX-ClickHouse-Key: {password}\r\n"), statement)
     }
 
     fn remove(&self) {

@@ -141,6 +141,15 @@ impl Kafka {
         partitions.into_iter().flat_map(|(_, values)| values).collect()
     }
 
+    /// The size of a topic's log on the broker's disk.
+    pub fn bytes_of(&self, topic: &str) -> u64 {
+        let partitions =
+            (0..).map(|partition| fs::read_dir(self.folder.path().join(format!("data/{topic}-{partition}"))));
+        let files = partitions.map_while(Result::ok).flatten().flatten();
+        let segments = files.filter(|file| file.path().extension().is_some_and(|extension| extension == "log"));
+        segments.map(|segment| segment.metadata().unwrap().len()).sum()
+    }
+
     fn client(&self) -> ClientConfig {
         let mut config = ClientConfig::new();
         config.set("bootstrap.servers", self.brokers()).set("reconnect.backoff.max.ms", "200");

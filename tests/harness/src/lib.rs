@@ -18,7 +18,7 @@ pub use changelog::{fold, fold_by_key};
 pub use home::Home;
 pub use incident::Incident;
 pub use kafka::Kafka;
-pub use net::{Certificates, free_port};
+pub use net::{Certificates, free_port, post_statement};
 pub use process::{Outcome, Process, signal};
 pub use pty::{Terminal, keys};
 

@@ -1,7 +1,8 @@
 //! Ports and certificates for services on loopback.
 
 use std::fs::File;
-use std::net::TcpListener;
+use std::io::Write;
+use std::net::{TcpListener, TcpStream};
 use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::sync::Mutex;
@@ -49,4 +50,12 @@ impl Certificates {
             key: folder.join("server.key"),
         }
     }
+}
+
+/// What the ClickHouse on this port of loopback answers.
+pub fn post_statement(port: u16, parameters: &str, headers: &str, statement: &str) -> String {
+    let (mut socket, length) = (TcpStream::connect(("127.0.0.1", port)).unwrap(), statement.len());
+    let head = format!("POST /?database=dyetrace{parameters} HTTP/1.0\r\n{headers}Content-Length: {length}");
+    socket.write_all(format!("{head}\r\n\r\n{statement}").as_bytes()).unwrap();
+    std::io::read_to_string(socket).unwrap().split_once("\r\n\r\n").unwrap().1.trim().into()
 }

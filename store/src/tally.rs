@@ -1,0 +1,77 @@
+//! Counts for each key, made by the server, so that a caller need read the events of few keys or of none.
+
+use std::ops::ControlFlow;
+
+use dyetrace_trace::{Kind, Row, RowKind};
+use serde::Deserialize;
+
+use crate::filter::Filter;
+use crate::reader::{PAGE_ROWS, Timed, in_pages};
+use crate::{Reader, Result, RunInfo, Select};
+
+/// What one key's selected events add up to.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct KeyTally {
+    pub key: Row,
+    /// By side: the inputs that add a row, and those that take one back.
+    pub added: [u64; 2],
+    pub retracted: [u64; 2],
+    pub outputs: u64,
+    /// Events of any other kind.
+    pub others: u64,
+    /// The sum, over its inputs, of the greatest absolute number among the fields that were asked for.
+    pub magnitude: f64,
+}
+
+#[derive(clickhouse::Row, Deserialize)]
+struct Counted<'a> {
+    key: &'a [u8],
+    counts: (u64, u64, u64, u64, u64, u64),
+    magnitude: f64,
+}
+
+impl Reader {
+    /// Visits each key once, in no order. `summed` are the indices of the fields that make the `magnitude`.
+    /// A limit is one on keys.
+    pub fn tally_keys(
+        &self,
+        run: &RunInfo,
+        select: &Select,
+        summed: &[usize],
+        visit: &mut dyn FnMut(KeyTally),
+    ) -> Result<()> {
+        let _timed = Timed::new(|| format!("keys of {select:?}").replace(": None", ""));
+        let (input, output) = (Kind::Input as i32, Kind::Output as i32);
+        let retractions = format!("({}, {})", RowKind::UpdateBefore as i32, RowKind::Delete as i32);
+        let inputs = [("NOT IN", "="), ("NOT IN", "!="), ("IN", "="), ("IN", "!=")].map(|(among, side)| {
+            format!("countIf(kind = {input} AND row_kind {among} {retractions} AND side {side} 0)")
+        });
+        let numbers = summed.iter().map(|index| format!(", abs(toFloat64OrZero(fields[{}]))", index + 1));
+        let head = format!(
+            "SELECT key, ({}, countIf(kind = {output}), countIf(kind NOT IN ({input}, {output}))), \
+             sumIf(greatest(toFloat64(0), toFloat64(0){}), kind = {input}) FROM record_events FINAL PREWHERE",
+            inputs.join(", "),
+            String::from_iter(numbers),
+        );
+        let tail = select.limit.map_or("GROUP BY key".into(), |keys| format!("GROUP BY key ORDER BY key LIMIT {keys}"));
+        let query = Filter::new(run.key(), select).query(&self.client(), &head, &tail);
+        let mut cursor = self.wait(async { query.with_setting("max_execution_time", "0").fetch::<Counted>() })?;
+        let next_page = |page: &mut Vec<KeyTally>| {
+            self.wait(async {
+                while let Some(Counted { key, counts, magnitude }) = cursor.next().await? {
+                    let (key, added) = (Row::from_bytes(key), [counts.0, counts.1]);
+                    let (retracted, outputs, others) = ([counts.2, counts.3], counts.4, counts.5);
+                    page.push(KeyTally { key, added, retracted, outputs, others, magnitude });
+                    if page.len() == PAGE_ROWS {
+                        return Ok(true);
+                    }
+                }
+                Ok(false)
+            })
+        };
+        in_pages(next_page, |tally| {
+            visit(tally);
+            Ok(ControlFlow::Continue(()))
+        })
+    }
+}
