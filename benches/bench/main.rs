@@ -7,8 +7,12 @@
 
 mod measure;
 mod nexmark;
+mod pipeline;
+mod questions;
+mod recorded;
 mod report;
 mod scale;
+mod shop;
 
 use std::process::ExitCode;
 use std::time::Instant;
@@ -17,7 +21,8 @@ use scale::Scale;
 
 type Section = (&'static str, fn(Scale));
 
-const SECTIONS: &[Section] = &[];
+const SECTIONS: &[Section] =
+    &[("pipeline", pipeline::run), ("one-row", questions::one_row), ("many-rows", questions::many_rows)];
 
 fn main() -> ExitCode {
     let (flags, names): (Vec<_>, Vec<_>) = std::env::args().skip(1).partition(|word| word.starts_with('-'));
