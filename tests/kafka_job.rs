@@ -249,3 +249,33 @@ fn a_bad_message_a_missing_topic_and_a_new_group_are_named() {
     select("no-topic", "never-made", earliest).exits(2).complains("never-made");
     select("new-group", &events, "'properties.group.id' = 'new'").exits(2).complains("properties.auto.offset.reset");
 }
+
+#[test]
+fn a_job_catches_up_on_a_topic_in_backlog_and_then_streams() {
+    let orders = topic(2);
+    Kafka::shared().produce(&orders, 0, ["1,5", "2,9"]);
+    Kafka::shared().produce(&orders, 1, ["3,7"]);
+    let script = format!(
+        "SET 'execution.backlog.enabled' = 'true';
+         CREATE TABLE orders (id INT, amount INT) {}
+         CREATE TABLE best (amount INT) WITH ('connector' = 'print');
+         INSERT INTO best SELECT MAX(amount) FROM orders;",
+        with("kafka", &orders, "'format' = 'csv', 'scan.startup.mode' = 'earliest-offset'"),
+    );
+    let mut job = start("backlog", &script);
+    let ask = |question: &[&str]| Home::shared().run(question.iter().chain(&["--run", "backlog", "--json"]));
+    let sources = || {
+        let answer = Some(ask(&["why", "best"])).filter(|outcome| outcome.code == 0)?.json();
+        Some(answer["answers"][0]["sources"].as_array()?.len())
+    };
+    job.wait_for_output("+I[9]");
+    // It leaves the result as it is, and counts in it all the same.
+    Kafka::shared().produce(&orders, 1, ["4,1"]);
+    wait_for("the fourth source", || sources().filter(|count| *count == 4));
+    Kafka::shared().produce(&orders, 0, ["5,20"]);
+    job.wait_for_output("+U[20]");
+    job.signal(libc::SIGINT);
+    assert_eq!(job.wait().success().stdout, "+I[9]\n-U[9]\n+U[20]\n");
+    assert_eq!(sources(), Some(5));
+    ask(&["check"]).success();
+}

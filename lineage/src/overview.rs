@@ -93,14 +93,26 @@ impl Run {
         held.into_iter().for_each(|point| samples[usize::from(point.late)].offer(point));
         let mut points: Vec<_> = samples.into_iter().flat_map(|sample| sample.points).collect();
         points.sort_by_key(|point| point.arrival);
-        let mut backlog: Vec<(i64, i64)> = Vec::new();
-        for switch in self.streams.of(id).flat_map(|(_, stream)| stream.of_kind(Kind::Backlog)) {
-            match backlog.last_mut() {
-                Some((_, end)) if !switch.flag => *end = switch.time_ms,
-                _ => backlog.extend(switch.flag.then_some((switch.time_ms, i64::MAX))),
+        Ok(Timeline { points, backlog: self.backlogs(id) })
+    }
+
+    /// When an operator's subtasks were in backlog, from and to in processing time. An open period ends at `i64::MAX`,
+    /// and one that a crash cut short at the last sign of life.
+    pub fn backlogs(&self, id: OperatorId) -> Vec<(i64, i64)> {
+        let mut periods = Vec::new();
+        for (own, stream) in self.streams.of(id) {
+            let is_over = self.streams.of(id).any(|(other, _)| other.attempt > own.attempt);
+            let end_ms = stream.control.last().filter(|_| is_over).map_or(i64::MAX, |last| last.time_ms);
+            let mut since_ms = None;
+            for switch in stream.of_kind(Kind::Backlog) {
+                match switch.flag {
+                    true => _ = since_ms.get_or_insert(switch.time_ms),
+                    false => periods.extend(since_ms.take().map(|since_ms| (since_ms, switch.time_ms))),
+                }
             }
+            periods.extend(since_ms.map(|since_ms| (since_ms, end_ms)));
         }
-        Ok(Timeline { points, backlog })
+        periods
     }
 }
 

@@ -87,6 +87,8 @@ struct Source {
     lanes: Vec<Subtask>,
     watermark: i64,
     end_ms: Option<i64>,
+    /// The time of its last row in backlog, until the feed has passed that.
+    behind_until_ms: Option<i64>,
 }
 
 struct Subtask {
@@ -112,6 +114,7 @@ impl Source {
             lanes,
             watermark: i64::MIN,
             end_ms,
+            behind_until_ms: Some(run.backlogs(scan).iter().map(|(_, until)| *until).max().unwrap_or(i64::MIN)),
         }
     }
 
@@ -169,6 +172,9 @@ impl Merge {
         {
             let source = &mut self.sources[turn.source];
             let item = |operator, content| FeedItem { operator, time_ms: turn.time_ms, content };
+            if source.behind_until_ms.take_if(|until| *until < turn.time_ms).is_some() {
+                self.ready.push_back(item(source.id, FeedContent::CaughtUp));
+            }
             match source.lanes[turn.subtask].next.take() {
                 Some(row) if row.kind() == Kind::Output => {
                     let (kind, whole) = (row.row_kind(), source.columns.apply(row.row())?);

@@ -15,6 +15,7 @@ mod sorted;
 pub mod sql;
 mod state;
 mod step;
+mod visit;
 
 pub use error::JobError;
 pub use hooks::check_rules;

@@ -98,6 +98,8 @@ pub enum FeedContent {
         offset: u64,
     },
     Watermark(i64),
+    /// The source leaves backlog, if it is in it.
+    CaughtUp,
     /// The source's input ended, which sends the final watermark. One that never ends leaves its windows open.
     End,
 }

@@ -35,6 +35,8 @@ pub enum Element {
     Record(Record),
     Watermark(i64),
     Idle(bool),
+    /// The rows that follow on this channel are no backlog.
+    CaughtUp,
     /// Nothing follows on this channel until a checkpoint has been handed in.
     Barrier,
     /// Nothing follows on this channel.

@@ -8,6 +8,7 @@ use crate::hooks::{Activation, Cause, Hooks, Moment, Signal, WatermarkLine};
 use crate::operators::{Failure, Outcome};
 use crate::record::{Element, Record, Tag};
 use crate::state::{Backend, Cursor, Domain, Entry, Span, State, Table, Timer, Timers};
+use crate::visit::{Kept, Visit};
 
 /// The name under which a subtask's own watermark is saved.
 pub const WATERMARK: &str = "watermark";
@@ -23,6 +24,8 @@ pub struct Services {
     pub timers: Timers,
     pub backend: Backend,
     pub hooks: Hooks,
+    /// Set while its rows come sorted by key.
+    pub visit: Option<Box<Visit>>,
     /// What was emitted and not yet passed on.
     pub out: Vec<Element>,
     pub emits_update_before: bool,
@@ -86,6 +89,24 @@ impl Services {
         }
         self.hooks.end(&activation, record_origin);
         outcome
+    }
+
+    /// Ends the visit to a key, with a step for what it changed.
+    pub fn settle_visit(&mut self, key: &Row) -> Outcome {
+        let Some(mut visit) = self.visit.take() else { return Ok(()) };
+        if visit.is_unsettled() {
+            self.run_step(
+                Cause::Flush,
+                key,
+                || 0,
+                |step| {
+                    visit.settle(step);
+                    Ok(())
+                },
+            )?;
+        }
+        self.visit = Some(visit);
+        Ok(())
     }
 
     pub fn emit_watermark(&mut self, watermark: i64, mover: Tag) {
@@ -154,7 +175,10 @@ impl Step<'_> {
 
     #[inline]
     pub fn output(&mut self, kind: RowKind, row: Row, window_end: Option<i64>, shown: Option<(usize, &Row)>) {
-        if kind != RowKind::UpdateBefore || self.services.emits_update_before {
+        if let Some(visit) = self.services.visit.as_mut().filter(|visit| visit.nets_results) {
+            visit.note(kind, (row, window_end), shown);
+            self.hold(i64::MIN);
+        } else if kind != RowKind::UpdateBefore || self.services.emits_update_before {
             let tag = self.services.hooks.output(kind, &row, window_end, shown);
             self.services.out.push(Element::Record(Record { kind, row, tag }));
         }
@@ -203,11 +227,30 @@ impl Step<'_> {
     }
 
     pub fn value(&mut self, state: State) -> Option<Row> {
-        self.get(state, &[])
+        let Some(visit) = &mut self.services.visit else { return self.get(state, &[]) };
+        if let Some(kept) = visit.find(state) {
+            return kept.value.clone();
+        }
+        let value = self.get(state, &[]);
+        self.keep(Kept { state, value: value.clone(), has_changed: false });
+        value
     }
 
     pub fn set_value(&mut self, state: State, value: Row) {
-        self.put(state, Entry::default(), value);
+        match self.services.visit {
+            Some(_) => self.keep(Kept { state, value: Some(value), has_changed: true }),
+            None => self.put(state, Entry::default(), value),
+        }
+    }
+
+    /// Stores a value that a visit kept, if it has changed.
+    pub fn write_out(&mut self, Kept { state, value, has_changed }: Kept) {
+        let (table, cursor) = self.open(state);
+        match value {
+            _ if !has_changed => {}
+            Some(value) => table.put(cursor, Entry::default(), value),
+            None => table.clear(cursor),
+        }
     }
 
     pub fn get(&mut self, state: State, entry: &[u8]) -> Option<Row> {
@@ -217,12 +260,12 @@ impl Step<'_> {
 
     pub fn scan(&mut self, state: State, span: Span<'_>) -> Vec<(Entry, Row)> {
         let mut found = Vec::new();
-        self.visit(state, span, |_, entry, value| found.push((entry.clone(), value.clone())));
+        self.for_each(state, span, |_, entry, value| found.push((entry.clone(), value.clone())));
         found
     }
 
     /// As `scan`, without holding all the entries at once.
-    pub fn visit(&mut self, state: State, span: Span<'_>, mut visitor: impl FnMut(&mut Context, &Entry, &Row)) {
+    pub fn for_each(&mut self, state: State, span: Span<'_>, mut visitor: impl FnMut(&mut Context, &Entry, &Row)) {
         let Services { tables, hooks, context, .. } = self.services;
         let cursor = Cursor { key: self.key, window_end: state.window_end, now: context.now_ms, hooks };
         tables[state.index].scan(cursor, span, |entry, value| visitor(context, entry, value));
@@ -252,8 +295,16 @@ impl Step<'_> {
     }
 
     pub fn clear(&mut self, state: State) {
-        let (table, cursor) = self.open(state);
-        table.clear(cursor);
+        match self.services.visit.as_mut().and_then(|visit| visit.find(state)) {
+            Some(kept) => kept.has_changed |= kept.value.take().is_some(),
+            None => self.write_out(Kept { state, value: None, has_changed: true }),
+        }
+    }
+
+    fn keep(&mut self, kept: Kept) {
+        if let Some(oldest) = self.services.visit.as_mut().and_then(|visit| visit.keep(kept)) {
+            self.write_out(oldest);
+        }
     }
 
     #[inline]

@@ -13,7 +13,8 @@ fn run(job: &Job, name: &str, options: &[&str]) -> String {
     let home = Home::shared();
     home.write(&format!("{name}/a.json"), job.file(&job.a, &["rev", "k", "g", "v", "sec"]));
     home.write(&format!("{name}/b.json"), job.file(&job.b, &["rev", "k", "w"]));
-    record(&home.write(&format!("{name}/job.sql"), job.script()), name, options).success().stdout
+    let script = format!("SET 'execution.backlog.enabled' = '{}';\n{}", job.in_backlog, job.script());
+    record(&home.write(&format!("{name}/job.sql"), script), name, options).success().stdout
 }
 
 fn source(record: &Value) -> Source {

@@ -54,6 +54,8 @@ pub struct Job {
     pub at_least: Option<i64>,
     pub joined: Joined,
     pub shape: Shape,
+    /// Whether it runs in backlog mode, where no row is late.
+    pub in_backlog: bool,
 }
 
 const WATERMARK_DELAY: i64 = 3;
@@ -101,7 +103,7 @@ impl Job {
         {
             a.push(Change { retracts: true, fields: vec![Some(999), None, Some(0), Some(2), Some(0)] });
         }
-        Self { a, b, at_least, joined, shape }
+        Self { a, b, at_least, joined, shape, in_backlog: seed / shapes.len() as u64 % 3 == 1 }
     }
 
     fn is_updating(&self) -> bool {
@@ -211,7 +213,7 @@ impl Job {
                     let watermark =
                         before.filter_map(|change| change.fields[4]).max().map(|time| time - WATERMARK_DELAY);
                     let ends = (1..=size / slide).map(move |nth| (row.fields[3].unwrap() / slide + nth) * slide);
-                    ends.filter(move |end| watermark < Some(*end))
+                    ends.filter(move |end| self.in_backlog || watermark < Some(*end))
                         .map(|end| Row { fields: vec![row.fields[0], Some(end), row.fields[1]], ..row.clone() })
                 });
                 aggregate(&in_windows.collect::<Vec<_>>(), 2, |rows| vec![rows.iter().map(|row| row.fields[2]).sum()])

@@ -115,16 +115,17 @@ fn stalls(run: &Run, operator: &Operator, at_least_ms: i64) -> Result<Vec<Stall>
         );
     }
     let rows_flow = || run.streams.count(operator.id, counter::IN) + run.streams.count(operator.id, counter::OUT) > 0;
-    let in_backlog = |stream: StreamId, stall: &Stall| {
-        let switches =
-            run.streams.of(operator.id).filter(|(id, _)| *id == stream).flat_map(|(_, own)| own.of_kind(Kind::Backlog));
-        switches.into_iter().any(|switch| (stall.since_ms..=stall.since_ms + stall.lasted_ms).contains(&switch.time_ms))
+    // An operator in backlog holds its watermark back on purpose, and so does whatever it feeds.
+    let upstream = run.topology.upstream(operator.id).into_iter().map(|upstream| upstream.id);
+    let backlogs: Vec<_> = upstream.chain([operator.id]).flat_map(|id| run.backlogs(id)).collect();
+    let in_backlog = |stall: &Stall| {
+        backlogs.iter().any(|&(from, until)| from <= stall.since_ms + stall.lasted_ms && stall.since_ms <= until)
     };
     candidates.retain(|(stream, stall)| {
         let pauses = &subtasks[stream][&stall.channel].pauses;
         // With one pause or none, the input has no usual pace to be judged by.
         let usual = if pauses.len() > 1 { pauses.value_at_quantile(0.5) } else { 0 };
-        stall.lasted_ms as u64 >= usual.saturating_mul(PACE_FACTOR) && rows_flow() && !in_backlog(*stream, stall)
+        stall.lasted_ms as u64 >= usual.saturating_mul(PACE_FACTOR) && rows_flow() && !in_backlog(stall)
     });
     Ok(candidates.into_iter().map(|(_, stall)| stall).collect())
 }

@@ -1,5 +1,6 @@
 //! Group aggregates: an output is made from the rows that its key has had since its state was last empty.
 
+use dyetrace_trace::graph::{Phase, Spec};
 use dyetrace_trace::{Kind, RowKind, drop_reason};
 
 use super::{At, KeyLog};
@@ -15,7 +16,10 @@ pub(crate) fn contributions(log: &KeyLog<'_>, output: At) -> Vec<At> {
     let first = log.of_kind(Kind::Output, 0..output + 1).rfind(|&at| log.events[at].row_kind() == RowKind::Insert);
     // A row that leaves the result as it was emits nothing, and belongs to the output before it all the same.
     let next = log.of_kind(Kind::Output, output + 1..log.events.len()).next();
-    let unflushed = || log.of_kind(Kind::Flush, output.saturating_sub(2)..log.events.len()).next_back();
+    // Without batches, a flush was the end of a backlog, and the rows after it count at once.
+    let batches =
+        !matches!(&log.operator.spec, Spec::GroupAggregate(own) if own.phase == Phase::Whole && !own.mini_batch);
+    let unflushed = || log.of_kind(Kind::Flush, output.saturating_sub(2)..log.events.len()).rfind(|_| batches);
     let end = next.map_or_else(|| unflushed().unwrap_or(log.events.len()), |next| batch_start(log, next));
     let inputs = log.of_kind(Kind::Input, first.map_or(0, |first| batch_start(log, first))..end.max(output));
     inputs

@@ -62,7 +62,9 @@ impl<'a> Coordinator<'a> {
         let has_ended = || self.ended_workers.load(Ordering::SeqCst) == shared.topology.workers;
         for id in self.recovery.first_id.. {
             let since = Instant::now();
-            let is_due = || self.recovery.is_periodic && since.elapsed() >= self.recovery.interval;
+            let Recovery { is_periodic, interval, backlog_interval, .. } = *self.recovery;
+            let interval = || if shared.backlog.is_behind() { backlog_interval } else { Some(interval) };
+            let is_due = || is_periodic && interval().is_some_and(|interval| since.elapsed() >= interval);
             if self.wait(shared, |_| has_ended() || is_due()).is_none() {
                 break;
             }

@@ -18,6 +18,7 @@ use crate::sql::parse_duration;
 use crate::state::Backend;
 
 const INTERVAL_SETTING: &str = "execution.checkpointing.interval";
+const BACKLOG_INTERVAL_SETTING: &str = "execution.checkpointing.interval-during-backlog";
 const DEFAULT_INTERVAL_MS: u64 = 10_000;
 
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -45,6 +46,8 @@ pub struct Recovery {
     pub(crate) start_ms: i64,
     pub(crate) first_id: u64,
     pub(crate) interval: Duration,
+    /// `None` if there are no checkpoints during backlog.
+    pub(crate) backlog_interval: Option<Duration>,
     pub(crate) is_periodic: bool,
     pub(super) folders: Mutex<Folders>,
     /// What the job starts from, and how that fits its graph.
@@ -54,9 +57,12 @@ pub struct Recovery {
 impl Recovery {
     /// Claims the folders, and reads what the job starts from. `new_run` is the run's id unless it resumes one.
     pub fn prepare(options: &Checkpointing, graph: &Graph, new_run: String) -> Result<Self> {
-        let interval =
-            graph.settings.get(INTERVAL_SETTING).map_or(Some(DEFAULT_INTERVAL_MS), |text| parse_duration(text));
-        let interval = interval.ok_or_else(|| CheckpointError::Unfit(format!("{INTERVAL_SETTING} is no duration")))?;
+        let millis = |name: &str, default| {
+            let millis = graph.settings.get(name).map_or(Some(default), |text| parse_duration(text));
+            millis.map(Duration::from_millis).ok_or_else(|| CheckpointError::Unfit(format!("{name} is no duration")))
+        };
+        let (interval, in_backlog) =
+            (millis(INTERVAL_SETTING, DEFAULT_INTERVAL_MS)?, millis(BACKLOG_INTERVAL_SETTING, 0)?);
         let checkpoints = options.checkpoints.as_deref().map(Folder::claim).transpose()?;
         let savepoint = options.savepoint.as_deref().map(Folder::claim_empty).transpose()?;
         let last_id = checkpoints.as_ref().map(Folder::last_id).transpose()?.flatten();
@@ -86,7 +92,8 @@ impl Recovery {
             // A virtual clock resumes where it stood.
             start_ms: if resumed.is_some() { saved_ms } else { saved_ms.max(wall_ms()) },
             first_id: last_id.max(restored_id).map_or(1, |id| id + 1),
-            interval: Duration::from_millis(interval),
+            interval,
+            backlog_interval: Some(in_backlog).filter(|interval| !interval.is_zero()),
             is_periodic: checkpoints.is_some(),
             folders: Mutex::new(Folders { checkpoints, savepoint }),
             start: snapshot.map(|snapshot| fit(snapshot, graph)).transpose()?.into(),

@@ -95,6 +95,11 @@ pub trait Source: Send {
     /// Whether rows come in real time. One such source puts the whole job on the real clock.
     fn is_live(&self) -> bool;
 
+    /// Whether rows remain that were there when it was opened. Once false, it is not asked again.
+    fn is_behind(&self) -> bool {
+        false
+    }
+
     /// Where to resume after the rows polled so far; `None` in the middle of a message that gives several rows.
     fn positions(&self) -> Option<Positions>;
 }

@@ -10,6 +10,7 @@ use super::node::{Node, Sleep};
 use super::scan::Scan;
 use super::stopwatch::Stopwatch;
 use super::topology::{Edge, Partitioning, owner};
+use super::valve::Passed;
 use crate::hooks::Signal;
 use crate::operators::{Failure, Operator, Outcome};
 use crate::record::{Element, Record};
@@ -17,7 +18,7 @@ use crate::state::Domain;
 use crate::step::Services;
 use crate::{FeedContent, JobError};
 
-type Done<T = ()> = Result<T, JobError>;
+pub type Done<T = ()> = Result<T, JobError>;
 
 pub struct Flow<'a> {
     pub shared: &'a Shared<'a>,
@@ -187,7 +188,11 @@ impl<'a> Flow<'a> {
         let scan = &mut self.scans[index];
         self.stopwatch.turn_to(scan.position);
         scan.services.context.now_ms = self.clock.now();
+        let was_behind = scan.is_behind;
         let (position, outcome, mut out) = (scan.position, action(scan), std::mem::take(&mut scan.services.out));
+        if was_behind && !scan.is_behind {
+            self.shared.backlog.scan_left();
+        }
         let result = outcome.map_err(|failure| self.blame(position, failure))?;
         self.route(position, &mut out, Some(index))?;
         self.scans[index].services.out = out;
@@ -197,16 +202,21 @@ impl<'a> Flow<'a> {
     /// `origin` is the scan whose last row the element comes from, through stateless operators alone.
     fn deliver(&mut self, address: Address, element: &Element, origin: Option<usize>) -> Done {
         let Some(node) = &mut self.nodes[address.to] else { return Ok(()) };
-        if node.sleep.is_some() {
+        if node.is_occupied() {
             node.waiting.push_back((address, element.clone()));
             return Ok(());
         }
         self.stopwatch.turn_to(address.to);
         node.services.context.now_ms = self.clock.now();
+        if node.backlog.is_some() && self.deliver_in_backlog(address, element)? {
+            return Ok(());
+        }
+        let Some(node) = &mut self.nodes[address.to] else { return Ok(()) };
         let passed = match *element {
             Element::Record(ref record) => return self.deliver_record(address, record, origin),
             Element::Watermark(watermark) => node.combine(address, Signal::Watermark(watermark)),
             Element::Idle(idle) => node.combine(address, Signal::Idle(idle)),
+            Element::CaughtUp => return Ok(()),
             Element::Barrier | Element::End => {
                 match element {
                     Element::Barrier => node.barriers += 1,
@@ -216,12 +226,17 @@ impl<'a> Flow<'a> {
                 return if node.is_aligned() { self.align(address.to, has_ended) } else { Ok(()) };
             }
         };
-        if let Some(watermark) = passed.watermark {
+        self.apply(address.to, passed)
+    }
+
+    /// Lets a node act on its inputs' combined watermark and idleness.
+    pub(super) fn apply(&mut self, position: usize, passed: Passed) -> Done {
+        if let (Some(watermark), Some(node)) = (passed.watermark, &mut self.nodes[position]) {
             // After a restore, the inputs start again from at or below what the operator had reached.
             node.services.watermark = node.services.watermark.max(watermark);
-            self.fire_timers(address.to, Domain::Event, watermark)?;
+            self.fire_timers(position, Domain::Event, watermark)?;
         }
-        self.act(address.to, |Node { operator, services, .. }| {
+        self.act(position, |Node { operator, services, .. }| {
             passed.watermark.into_iter().for_each(|watermark| operator.on_watermark(services, watermark));
             passed.idle.into_iter().for_each(|idle| operator.on_idleness(services, idle));
             Ok(())
@@ -249,14 +264,18 @@ impl<'a> Flow<'a> {
     fn wake(&mut self, position: usize) -> Done {
         let sleep = self.nodes[position].as_mut().and_then(|node| node.sleep.take());
         self.pass_on(position, sleep.and_then(|sleep| sleep.origin))?;
-        let next = |node: &mut Node| if node.sleep.is_none() { node.waiting.pop_front() } else { None };
+        self.deliver_waiting(position)
+    }
+
+    pub(super) fn deliver_waiting(&mut self, position: usize) -> Done {
+        let next = |node: &mut Node| if node.is_occupied() { None } else { node.waiting.pop_front() };
         while let Some((address, element)) = self.nodes[position].as_mut().and_then(next) {
             self.deliver(address, &element, None)?;
         }
         Ok(())
     }
 
-    fn fire_timers(&mut self, position: usize, domain: Domain, time: i64) -> Done {
+    pub(super) fn fire_timers(&mut self, position: usize, domain: Domain, time: i64) -> Done {
         while let Some(timer) = self.nodes[position].as_mut().and_then(|n| n.services.timers.take_due(domain, time)) {
             self.act(position, |node| node.on_timer(&timer))?;
         }
@@ -337,7 +356,7 @@ impl<'a> Flow<'a> {
         })
     }
 
-    fn blame(&self, position: usize, failure: Failure) -> JobError {
+    pub(super) fn blame(&self, position: usize, failure: Failure) -> JobError {
         JobError::from_failure(&self.shared.graph.operators[position].name, failure)
     }
 }

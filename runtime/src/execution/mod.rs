@@ -1,6 +1,8 @@
 //! Scheduling. Worker N runs subtask N of every operator, so a record changes threads only where its key says so.
 //! An operator that a plan unchains starts on further workers.
 
+mod backlog;
+mod catch_up;
 mod checkpoints;
 mod clock;
 mod exchange;
@@ -18,6 +20,7 @@ use std::collections::HashMap;
 use std::sync::atomic::{AtomicBool, AtomicI64, Ordering};
 use std::sync::{Mutex, PoisonError};
 
+use backlog::JobBacklog;
 pub use clock::wall_ms;
 use dyetrace_trace::OperatorId;
 use dyetrace_trace::graph::{Graph, Spec};
@@ -43,6 +46,7 @@ pub struct Shared<'a> {
     pub tracing: Option<&'a Tracing<'a>>,
     pub coordinator: Option<&'a Coordinator<'a>>,
     pub backend: Backend,
+    pub backlog: JobBacklog,
     /// Where a restored source or sink had got to.
     positions: HashMap<OperatorId, Positions>,
     /// By subtask, until that is built.
@@ -73,6 +77,7 @@ impl<'a> Shared<'a> {
         }
         let (restored, latest_ms, aborted) = (restored.into(), start_ms.into(), false.into());
         Ok(Self {
+            backlog: JobBacklog::new(graph, &topology.parallelism),
             graph,
             options,
             topology,

@@ -5,6 +5,7 @@ use std::collections::VecDeque;
 use dyetrace_trace::Row;
 
 use super::Shared;
+use super::backlog::{Backlog, Held, Release};
 use super::exchange::Address;
 use super::valve::{Passed, Valve};
 use crate::checkpoint::SavedOperator;
@@ -32,7 +33,10 @@ pub struct Node {
     pub operator: Box<dyn Operator>,
     pub services: Services,
     pub sleep: Option<Sleep>,
-    /// What arrived while it slept.
+    /// Until it leaves backlog.
+    pub backlog: Option<Box<Backlog>>,
+    pub release: Option<Box<Release>>,
+    /// What arrived while it was occupied.
     pub waiting: VecDeque<(Address, Element)>,
     pub open_channels: usize,
     /// How many of them have sent the barrier of the checkpoint in progress.
@@ -70,6 +74,8 @@ impl Node {
             services,
             barriers: 0,
             sleep: None,
+            backlog: Backlog::new(shared, position, subtask),
+            release: None,
             waiting: VecDeque::new(),
             open_channels: inputs.iter().map(|input| input.names.len()).sum(),
             is_stateless: !described.spec.is_stateful(),
@@ -84,7 +90,23 @@ impl Node {
 
     /// Whether its processing-time timers and its alarm may go off.
     pub fn is_active(&self) -> bool {
-        self.sleep.is_none() && !self.is_aligned()
+        !self.is_occupied() && !self.is_aligned()
+    }
+
+    /// Whether what arrives has to wait.
+    #[inline]
+    pub fn is_occupied(&self) -> bool {
+        self.sleep.is_some() || self.release.is_some()
+    }
+
+    pub fn held(&mut self) -> Option<&mut Held> {
+        self.backlog.as_mut()?.held.as_mut()
+    }
+
+    #[inline]
+    pub fn key_of(&self, side: usize, row: &Row) -> Row {
+        let columns = &self.inputs[side].key;
+        if columns.is_empty() { Row::default() } else { row.project(columns) }
     }
 
     pub fn save(&mut self, is_full: bool) -> Outcome<SavedOperator> {
@@ -96,8 +118,7 @@ impl Node {
     #[inline]
     pub fn on_record(&mut self, side: usize, record: &Record, record_origin: impl FnOnce() -> u64) -> Outcome {
         let started = self.services.hooks.count_input(side);
-        let columns = &self.inputs[side].key;
-        let key = if columns.is_empty() { Row::default() } else { record.row.project(columns) };
+        let key = self.key_of(side, &record.row);
         let cause = Cause::Record { side, record, placement: &self.placement };
         self.services.run_step(cause, &key, record_origin, |step| self.operator.on_record(step, side, record))?;
         if let Some(started) = started {

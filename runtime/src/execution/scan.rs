@@ -17,6 +17,8 @@ pub struct Scan {
     pub position: usize,
     pub services: Services,
     pub has_ended: bool,
+    /// Whether it is in backlog.
+    pub is_behind: bool,
     has_sent_barrier: bool,
     /// `None` where a feed stands in for it.
     pub source: Option<Box<dyn Source>>,
@@ -48,6 +50,7 @@ impl Scan {
             position,
             services: setup.into_services(&shared.backend),
             has_ended: false,
+            is_behind: shared.backlog.is_enabled,
             has_sent_barrier: false,
             source,
             splits: Vec::new(),
@@ -64,6 +67,10 @@ impl Scan {
     #[inline]
     pub fn poll(&mut self) -> Outcome<bool> {
         let Some(source) = &mut self.source else { return Ok(false) };
+        if self.is_behind && !source.is_behind() {
+            self.catch_up();
+            return Ok(true);
+        }
         let polled = source.poll();
         for name in Vec::from(&source.splits()[self.splits.len()..]) {
             self.add_split(name);
@@ -96,6 +103,7 @@ impl Scan {
                 self.emit(SourceRow { kind, row, split, offset })?;
             }
             FeedContent::Watermark(watermark) => self.services.emit_watermark(watermark, Tag::default()),
+            FeedContent::CaughtUp => self.catch_up(),
             FeedContent::End => self.end(true),
         }
         Ok(())
@@ -138,7 +146,15 @@ impl Scan {
             self.services.emit_watermark(i64::MAX, Tag::default());
         }
         self.services.out.push(Element::End);
-        (self.has_ended, self.services.alarm) = (true, None);
+        self.services.hooks.backlog(false, self.services.moment());
+        (self.has_ended, self.is_behind, self.services.alarm) = (true, false, None);
+    }
+
+    fn catch_up(&mut self) {
+        if std::mem::take(&mut self.is_behind) {
+            self.services.hooks.backlog(false, self.services.moment());
+            self.services.out.push(Element::CaughtUp);
+        }
     }
 
     /// Records the last row, unless it is already, and gives its id.
@@ -164,6 +180,7 @@ impl Scan {
         if kind == RowKind::UpdateBefore && !self.services.emits_update_before {
             return Ok(());
         }
+        self.services.hooks.backlog(self.is_behind, moment);
         let mut tag = self.services.hooks.source_row(&source, &self.splits[split], moment);
         let row = self.emits.as_ref().map_or_else(|| source.row.clone(), |emits| source.row.project(emits));
         (self.last, self.last_id, self.last_read_ms) = (source, tag.id, moment.now);

@@ -9,10 +9,16 @@ struct Channel {
 }
 
 /// What a valve lets through, in this order.
-#[derive(Debug, Default, PartialEq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub struct Passed {
     pub watermark: Option<i64>,
     pub idle: Option<bool>,
+}
+
+impl Passed {
+    pub fn is_any(self) -> bool {
+        self != Self::default()
+    }
 }
 
 pub struct Valve {

@@ -75,7 +75,7 @@ impl<'a> Worker<'a> {
             if let Some(participant) = &mut participant {
                 participant.advance(&mut self.flow)?;
             }
-            let is_busy = self.flow.receive(Duration::ZERO)? | self.poll_scans()? | self.take_feed()?;
+            let is_busy = self.flow.receive(Duration::ZERO)? | self.take_input()?;
             if self.last_upkeep.elapsed() >= UPKEEP_INTERVAL {
                 self.last_upkeep = Instant::now();
                 self.flow.flush()?;
@@ -89,6 +89,13 @@ impl<'a> Worker<'a> {
         }
         self.flow.exchange.flush();
         self.flow.for_each_operator(|operator| operator.finish())
+    }
+
+    fn take_input(&mut self) -> Result<bool, JobError> {
+        if self.flow.shared.backlog.is_releasing() {
+            return self.flow.release_rows();
+        }
+        Ok(self.poll_scans()? | self.take_feed()?)
     }
 
     fn poll_scans(&mut self) -> Result<bool, JobError> {

@@ -64,6 +64,7 @@ pub struct Hooks {
     followed: bool,
     /// Whether the recorder must hear of the current step's end.
     unsettled: bool,
+    in_backlog: bool,
     recorder: Option<Box<Recorder>>,
 }
 
@@ -247,6 +248,16 @@ impl Hooks {
         if let Some(recorder) = &mut self.recorder {
             recorder.tick(moment, &self.counters);
             self.attention = recorder.attention();
+        }
+    }
+
+    /// Called between steps. Records only a change.
+    #[inline]
+    pub fn backlog(&mut self, is_on: bool, moment: Moment) {
+        if std::mem::replace(&mut self.in_backlog, is_on) != is_on
+            && let Some(recorder) = &mut self.recorder
+        {
+            recorder.control(Event { flag: is_on, ..Event::of(Kind::Backlog) }, moment);
         }
     }
 

@@ -105,7 +105,7 @@ impl Recorder {
             & match activation.cause {
                 Cause::Record { record, .. } => record.tag.marks,
                 Cause::Timer(timer) => self.dye.release(key, timer.window_end.map_or(timer.time, |end| end - 1)),
-                Cause::Flush => self.dye.release(key, i64::MAX),
+                Cause::Flush => self.dye.release(key, i64::MIN),
             };
         let mut selection = self.scope.selection(marks);
         let mut on_dyed_key = false;

@@ -87,6 +87,10 @@ struct MiniBatch {
 
 impl Operator for MiniBatch {
     fn on_record(&mut self, step: &mut Step<'_>, _side: usize, record: &Record) -> Outcome {
+        // A visit is a batch already.
+        if step.services.visit.is_some() {
+            return self.aggregate.on_record(step, 0, record);
+        }
         self.groups.entry(step.key.clone()).or_default().push(record.clone());
         self.rows += 1;
         step.hold(i64::MIN);

@@ -148,6 +148,7 @@ impl<'a> Setup<'a> {
             timers,
             backend: backend.clone(),
             hooks: Hooks::default(),
+            visit: None,
             out: Vec::from_iter((self.first_watermark != i64::MIN).then_some(Element::Watermark(self.first_watermark))),
             emits_update_before: operator.changelog != Changelog::Upsert,
         }

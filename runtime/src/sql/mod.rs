@@ -20,6 +20,7 @@ use std::{panic, thread};
 
 use dyetrace_trace::graph::Graph;
 pub use error::SqlError;
+pub(crate) use settings::is_backlog_enabled;
 pub use settings::parse_duration;
 
 /// The passes recurse over trees whose size is limited. The deepest that the limits allow fits many times over.

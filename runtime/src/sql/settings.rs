@@ -2,6 +2,8 @@
 
 use std::collections::BTreeMap;
 
+use dyetrace_trace::graph::Graph;
+
 use super::error::{Result, fail, unsupported};
 use super::syntax::{Location, Setting};
 
@@ -17,6 +19,7 @@ pub const ALLOW_LATENESS: &str = "table.exec.emit.allow-lateness";
 pub const MATERIALIZE: &str = "table.exec.sink.upsert-materialize";
 pub const NOT_NULL_ENFORCER: &str = "table.exec.sink.not-null-enforcer";
 pub const REUSE_SOURCES: &str = "table.optimizer.reuse-source-enabled";
+const BACKLOG: &str = "execution.backlog.enabled";
 const MINI_BATCH_LATENCY: &str = "table.exec.mini-batch.allow-latency";
 
 #[derive(Clone, Debug, Default)]
@@ -68,7 +71,7 @@ fn check(key: &str, value: &str, at: Location) -> Result<()> {
             return duration(key, value, at).map(drop);
         }
         LATE_FIRE_DELAY if duration(key, value, at)? > 0 => return refuse(),
-        CDC_DUPLICATES | MINI_BATCH | EARLY_FIRE | LATE_FIRE | REUSE_SOURCES => {
+        BACKLOG | CDC_DUPLICATES | MINI_BATCH | EARLY_FIRE | LATE_FIRE | REUSE_SOURCES => {
             (one_of(&["true", "false"]), "true or false")
         }
         NOT_NULL_ENFORCER => (one_of(&["error", "drop"]), "ERROR or DROP"),
@@ -80,6 +83,10 @@ fn check(key: &str, value: &str, at: Location) -> Result<()> {
         _ => return Ok(()),
     };
     if valid { Ok(()) } else { fail(at, format!("'{key}' takes {expected}, not {value:?}")) }
+}
+
+pub fn is_backlog_enabled(graph: &Graph) -> bool {
+    graph.settings.get(BACKLOG).is_some_and(|value| value.trim().eq_ignore_ascii_case("true"))
 }
 
 pub fn duration(key: &str, value: &str, at: Location) -> Result<u64> {

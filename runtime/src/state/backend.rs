@@ -5,6 +5,7 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use super::disk::{Disk, Sizes};
+use crate::sorted::Sorter;
 
 const TYPE: [&str; 2] = ["state.backend.type", "state.backend"];
 const CAP: [&str; 2] = ["state.backend.rocksdb.memory.fixed-per-tm", "taskmanager.memory.managed.size"];
@@ -21,6 +22,7 @@ const BLOCK_CACHE_SHARE: usize = 18;
 /// There are two of each: one is filled while the other is written.
 const MEMTABLE_SHARE: usize = 8;
 const JOURNAL_SHARE: usize = 3;
+const SORTING_SHARE: usize = 10;
 
 #[derive(Clone)]
 pub struct Backend {
@@ -68,6 +70,11 @@ impl Backend {
             backend.disk = Some(Disk::open(&backend.folder, &sizes).map_err(refuse)?.into());
         }
         Ok(backend)
+    }
+
+    /// One of this many sorters that work at the same time.
+    pub fn sorter(&self, sorters: usize) -> Sorter {
+        Sorter::new(self.folder.clone(), self.share(SORTING_SHARE) / sorters.max(1))
     }
 
     /// Why state can no longer be trusted, once the disk has failed.

@@ -99,7 +99,7 @@ impl StateSpec {
 }
 
 /// One of an operator's states, in one window or outside all.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, PartialEq)]
 pub struct State {
     pub index: usize,
     pub window_end: Option<i64>,

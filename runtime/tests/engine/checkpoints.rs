@@ -19,7 +19,7 @@ pub const COLUMNS: &str = "id INT, k INT, v INT, t TIMESTAMP(3), WATERMARK FOR t
 const ROWS: u64 = 2400;
 
 /// Between them they keep every kind of state.
-const QUERIES: [&str; 7] = [
+pub const QUERIES: [&str; 7] = [
     "SELECT c, COUNT(DISTINCT k), MIN(s) FROM (SELECT k, COUNT(*) c, SUM(v) s FROM e GROUP BY k) GROUP BY c",
     "SELECT a.id, b.id FROM e a LEFT JOIN e b ON a.id = b.id + 900",
     "SELECT a.id, b.id FROM e a LEFT JOIN e b ON a.v = b.k AND a.t BETWEEN b.t AND b.t + INTERVAL '9' SECOND",

@@ -1,6 +1,7 @@
 //! The engine through its library: scripts in, changes and events out.
 
 mod backends;
+mod backlog;
 mod checkpoints;
 mod feed;
 mod levels;

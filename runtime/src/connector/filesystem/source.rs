@@ -24,6 +24,7 @@ pub(super) struct FileSource {
     restored: Positions,
     listed: HashSet<PathBuf>,
     last_listing: Instant,
+    has_caught_up: bool,
     waiting: VecDeque<PathBuf>,
     splits: Vec<String>,
     current: Option<OpenFile>,
@@ -50,6 +51,7 @@ impl FileSource {
             restored: site.restored.cloned().unwrap_or_default(),
             listed: HashSet::new(),
             last_listing: Instant::now(),
+            has_caught_up: false,
             waiting: VecDeque::new(),
             splits: Vec::new(),
             current: None,
@@ -163,6 +165,7 @@ impl Source for FileSource {
                         self.list().map_err(|error| ConnectorError::Io(cannot("list", &self.plan.path, &error)))?
                     }
                 }
+                self.has_caught_up = true;
                 return Ok(Polled::Pending);
             }
         }
@@ -174,6 +177,10 @@ impl Source for FileSource {
 
     fn is_live(&self) -> bool {
         self.plan.monitor_interval.is_some()
+    }
+
+    fn is_behind(&self) -> bool {
+        !self.has_caught_up
     }
 
     fn positions(&self) -> Option<Positions> {

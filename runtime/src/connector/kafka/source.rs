@@ -14,6 +14,7 @@ use super::{Kafka, Topics};
 use crate::connector::inbox::{Inbox, Place, find};
 use crate::connector::{ConnectorError, Polled, Positions, Site, Source};
 use crate::format::{Decoder, Item};
+use crate::sql::is_backlog_enabled;
 
 pub(super) struct KafkaSource {
     consumer: BaseConsumer,
@@ -39,6 +40,8 @@ struct Partition {
     topic: String,
     number: i32,
     next: i64,
+    /// The end that it had when reading began.
+    first_end: i64,
     stop: Option<i64>,
     ended: bool,
 }
@@ -52,7 +55,8 @@ impl KafkaSource {
         let group: Option<BaseConsumer> = config.get("group.id").map(|_| client(&config)).transpose()?;
         // librdkafka wants a group even for assigned partitions. This one is never joined either.
         config.set("group.id", format!("dyetrace-{:016x}", rand::random::<u64>()));
-        let consumer = client(config.set("enable.partition.eof", plan.stop.is_some().to_string()))?;
+        let awaits_ends = plan.stop.is_some() || is_backlog_enabled(site.graph);
+        let consumer = client(config.set("enable.partition.eof", awaits_ends.to_string()))?;
         let reader = Reader {
             partitions: Vec::new(),
             splits: Vec::new(),
@@ -113,8 +117,9 @@ impl KafkaSource {
                 Some(None) => resolver.start(&Bound::Earliest, &topic, number)?,
                 None => resolver.start(start, &topic, number)?,
             };
+            let (earliest, first_end) = resolver.extent(&topic, number)?;
             // What retention has removed cannot be waited for.
-            let next = next.max(resolver.extent(&topic, number)?.0);
+            let next = next.max(earliest);
             let stop = match &plan.stop {
                 Some(bound) => resolver.offset(bound, &topic, number)?.or((*bound == Bound::Group).then_some(next)),
                 None => None,
@@ -125,7 +130,7 @@ impl KafkaSource {
                 .and_then(|()| self.consumer.incremental_assign(&assignment))
                 .map_err(|e| plan.cluster.unusable(&e))?;
             self.reader.splits.push(split);
-            self.reader.partitions.push(Partition { topic, number, next, stop, ended: false });
+            self.reader.partitions.push(Partition { topic, number, next, first_end, stop, ended: false });
             self.reader.advance(&self.consumer, self.reader.splits.len() - 1, next);
         }
         Ok(())
@@ -192,6 +197,12 @@ impl Source for KafkaSource {
 
     fn is_live(&self) -> bool {
         true
+    }
+
+    fn is_behind(&self) -> bool {
+        let Reader { plan, partitions, inbox, .. } = &self.reader;
+        let lags = |partition: &Partition| partition.next < partition.first_end;
+        plan.stop.is_some() || !inbox.ready.is_empty() || partitions.iter().any(lags)
     }
 
     fn positions(&self) -> Option<Positions> {

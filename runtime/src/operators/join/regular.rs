@@ -40,7 +40,7 @@ impl Side {
         mut is_wanted: impl FnMut(&mut Context, &Row) -> Outcome<bool>,
     ) -> Outcome<Vec<Stored>> {
         let mut wanted = Ok(Vec::new());
-        step.visit(self.state, Span::ALL, |context, entry, value| {
+        step.for_each(self.state, Span::ALL, |context, entry, value| {
             let Ok(rows) = &mut wanted else { return };
             let row = if self.unique_key.is_some() { value.split_at(2).1 } else { entry.clone().into() };
             match is_wanted(context, &row) {
