@@ -5,6 +5,7 @@
 
 #![allow(dead_code)]
 
+mod engine;
 mod measure;
 mod nexmark;
 mod pipeline;
@@ -21,10 +22,22 @@ use scale::Scale;
 
 type Section = (&'static str, fn(Scale));
 
-const SECTIONS: &[Section] =
-    &[("pipeline", pipeline::run), ("one-row", questions::one_row), ("many-rows", questions::many_rows)];
+const SECTIONS: &[Section] = &[
+    ("engine-overhead", engine::overhead::run),
+    ("nexmark", engine::against_flink::run),
+    ("state", engine::state::run),
+    ("pipeline", pipeline::run),
+    ("one-row", questions::one_row),
+    ("many-rows", questions::many_rows),
+];
 
 fn main() -> ExitCode {
+    if let [_, flag, job @ ..] = &Vec::from_iter(std::env::args())[..]
+        && flag == engine::overhead::JOB_FLAG
+    {
+        engine::overhead::run_job(job);
+        return ExitCode::SUCCESS;
+    }
     let (flags, names): (Vec<_>, Vec<_>) = std::env::args().skip(1).partition(|word| word.starts_with('-'));
     let has = |flag: &str| flags.iter().any(|given| given == flag);
     let scale = match (has("--bench"), has("--small")) {

@@ -67,6 +67,8 @@ pub struct Usage {
     pub cpu_seconds: f64,
     /// Never less than the benchmark's own resident memory when it started the command.
     pub peak_bytes: f64,
+    /// To files.
+    pub written_bytes: f64,
 }
 
 /// Runs a command to its end, which must be one of `codes`. Its standard output goes where the caller has sent it.
@@ -90,7 +92,12 @@ pub fn run(command: &mut Command, codes: &[i32]) -> Usage {
         panic!("{command:?} ended with wait status {status}:\n{text}");
     }
     let cpu_seconds = [used.ru_utime, used.ru_stime].iter().map(|t| t.tv_sec as f64 + t.tv_usec as f64 / 1e6).sum();
-    Usage { seconds, cpu_seconds, peak_bytes: used.ru_maxrss as f64 * 1024.0 }
+    Usage {
+        seconds,
+        cpu_seconds,
+        peak_bytes: used.ru_maxrss as f64 * 1024.0,
+        written_bytes: used.ru_oublock as f64 * 512.0,
+    }
 }
 
 /// The CPU time that a running process has used so far, on all threads that it has ever had.

@@ -111,12 +111,14 @@ pub fn format_timestamp(time: Timestamp, digits: u8) -> String {
 }
 
 /// An unsigned number of a bounded count of digits.
+#[inline]
 pub fn digits(text: &str, widths: std::ops::RangeInclusive<usize>) -> Option<i64> {
     let valid = widths.contains(&text.len()) && text.bytes().all(|byte| byte.is_ascii_digit());
     valid.then(|| text.bytes().fold(0, |number, byte| number * 10 + i64::from(byte - b'0')))
 }
 
 /// The digits after a second's point, as nanoseconds.
+#[inline]
 pub fn fraction_nanos(text: &str) -> Option<u32> {
     Some(digits(text, 0..=9)? as u32 * 10u32.pow(9 - text.len() as u32))
 }

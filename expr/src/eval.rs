@@ -1,9 +1,10 @@
-//! The compiled form of an expression, and its evaluation on decoded fields.
+//! The compiled form of an expression, and its evaluation on one row.
 
 use std::collections::HashMap;
+use std::ops::Range;
 
-use dyetrace_trace::Value;
 use dyetrace_trace::graph::Expr;
+use dyetrace_trace::{Row, Value};
 
 use crate::error::{EvalError, Outcome, failed};
 use crate::function::{self, Args, Body, Run, Site};
@@ -12,7 +13,8 @@ use crate::typing::is_constant;
 use crate::{Context, is_deterministic};
 
 pub(crate) enum Node {
-    Field(usize),
+    /// A column, and the way to a member of it if that is a ROW.
+    Field(usize, Vec<usize>),
     Constant(Value),
     /// Evaluated when first needed, so that a branch which is not taken cannot fail.
     Cached(usize, Box<Node>),
@@ -64,8 +66,11 @@ impl<'a> Compiler<'a> {
     }
 
     pub fn compile(&mut self, expr: &'a Expr) -> Node {
+        if let Some((column, members)) = place_of(expr) {
+            return Node::Field(column, members);
+        }
         match expr {
-            Expr::Column { index, .. } => Node::Field(*index),
+            Expr::Column { index, .. } => Node::Field(*index, Vec::new()),
             Expr::Literal { text: None, .. } => Node::Constant(Value::Null),
             Expr::Literal { text: Some(text), data_type } => match Value::parse(text, data_type) {
                 Ok(value) => Node::Constant(value),
@@ -109,9 +114,61 @@ impl<'a> Compiler<'a> {
     }
 }
 
+/// Where the member of a column is that an expression picks, if it does nothing else.
+fn place_of(expr: &Expr) -> Option<(usize, Vec<usize>)> {
+    let Expr::Call { function, args, .. } = expr else { return None };
+    let ("FIELD", [row, Expr::Literal { text: Some(member), .. }]) = (function.as_str(), &args[..]) else {
+        return None;
+    };
+    let (column, mut members) = match row {
+        Expr::Column { index, .. } => (*index, Vec::new()),
+        nested => place_of(nested)?,
+    };
+    members.push(member.parse().ok()?);
+    Some((column, members))
+}
+
+#[derive(Clone, Copy)]
+pub(crate) enum Fields<'a> {
+    Decoded(&'a [Value]),
+    Encoded(Encoded<'a>),
+}
+
+/// The bytes of a row, or of a join's two, of which only what is read is decoded.
+#[derive(Clone, Copy)]
+pub(crate) struct Encoded<'a> {
+    pub rows: [&'a [u8]; 2],
+    /// By column, as if the second row followed the first.
+    pub spans: &'a [Range<usize>],
+}
+
+impl<'a> Encoded<'a> {
+    #[inline]
+    pub fn get(self, column: usize, members: &[usize]) -> Option<&'a [u8]> {
+        let ([first, second], span) = (self.rows, self.spans.get(column)?);
+        let in_second = || second.get(span.start.checked_sub(first.len())?..span.end - first.len());
+        let field = first.get(span.clone()).or_else(in_second)?;
+        members.iter().try_fold(field, |row, &member| Row::raw_member(row, member))
+    }
+}
+
+impl Fields<'_> {
+    #[inline]
+    fn get(self, column: usize, members: &[usize]) -> Option<Value> {
+        match self {
+            Self::Encoded(encoded) => Some(Row::decode_field(encoded.get(column, members)?).unwrap_or_default()),
+            Self::Decoded(values) => members.iter().try_fold(values.get(column)?.clone(), |row, &member| match row {
+                Value::Row(members) => Some(members.get(member).cloned().unwrap_or_default()),
+                Value::Null => Some(Value::Null),
+                _ => None,
+            }),
+        }
+    }
+}
+
 /// One row's evaluation.
 pub(crate) struct Frame<'a> {
-    pub fields: &'a [Value],
+    pub fields: Fields<'a>,
     pub cache: &'a mut [Option<Value>],
     /// The arguments of the calls in progress.
     pub stack: &'a mut Vec<Value>,
@@ -124,8 +181,8 @@ impl Frame<'_> {
     #[inline]
     pub fn eval(&mut self, node: &Node) -> Outcome {
         match node {
-            Node::Field(index) => match self.fields.get(*index) {
-                Some(value) => Ok(value.clone()),
+            Node::Field(column, members) => match self.fields.get(*column, members) {
+                Some(value) => Ok(value),
                 None => Err(EvalError::Unreadable),
             },
             Node::Constant(value) => Ok(value.clone()),

@@ -6,7 +6,7 @@ use dyetrace_trace::graph::Expr;
 use dyetrace_trace::{DataType, Decimal, Value};
 
 use crate::error::Outcome;
-use crate::eval::{Compiler, Frame, Node};
+use crate::eval::{Compiler, Fields, Frame, Node};
 use crate::function::{Args, Run};
 use crate::numeric::{self, Operation, Wide, is_integer};
 use crate::{Context, EvalError};
@@ -58,8 +58,14 @@ impl Inspector {
 
     pub fn inspect(&self, fields: &[Value], context: &mut Context) -> Inspection {
         let (cache, mut losses) = (&mut self.empty_cache.clone(), Vec::new());
-        let value =
-            Frame { fields, cache, stack: &mut Vec::new(), context, losses: Some(&mut losses) }.eval(&self.node);
+        let value = Frame {
+            fields: Fields::Decoded(fields),
+            cache,
+            stack: &mut Vec::new(),
+            context,
+            losses: Some(&mut losses),
+        }
+        .eval(&self.node);
         let value = value.and_then(|value| if is_readable(&value) { Ok(value) } else { Err(EvalError::Unreadable) });
         Inspection { value, losses }
     }

@@ -125,6 +125,10 @@ impl Launcher {
         Ok(Self { child, requests, lines: BufReader::with_capacity(1 << 16, lines) })
     }
 
+    pub fn pid(&self) -> u32 {
+        self.child.id()
+    }
+
     /// Runs a script to its end. After [`Error::Script`] the launcher can take another.
     pub fn run(&mut self, request: &Request, observer: &mut impl Observer) -> Result<(), Error> {
         self.run_until(request, observer, &AtomicBool::new(false))

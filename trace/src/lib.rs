@@ -3,6 +3,7 @@
 mod address;
 pub mod batch;
 mod event;
+mod event_view;
 pub mod frame;
 pub mod graph;
 mod id;
@@ -17,6 +18,7 @@ mod value;
 
 pub use address::{Address, AddressError};
 pub use event::{counter, drop_reason, error_class, histogram};
+pub use event_view::EventView;
 pub use id::{EventId, OperatorId, StreamId};
 pub use row::{Row, RowBuilder, RowError};
 pub use small_bytes::SmallBytes;

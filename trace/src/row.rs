@@ -4,6 +4,7 @@
 //! values of one type have equal bytes, so rows hash and compare as bytes, and join by concatenation.
 
 use std::fmt;
+use std::ops::Range;
 
 use bytes::Bytes;
 
@@ -34,6 +35,7 @@ mod tag {
 }
 
 const MAX_NESTING: usize = 64;
+const USUAL_ROW_BYTES: usize = 128;
 
 #[derive(Debug, PartialEq, Eq, thiserror::Error)]
 #[error("field {field} of a row is damaged")]
@@ -47,7 +49,7 @@ pub struct Row(SmallBytes);
 
 impl Row {
     pub fn new<'a>(values: impl IntoIterator<Item = &'a Value>) -> Self {
-        let mut builder = RowBuilder::default();
+        let mut builder = RowBuilder(Vec::with_capacity(USUAL_ROW_BYTES));
         values.into_iter().for_each(|value| builder.push(value));
         builder.finish()
     }
@@ -76,12 +78,20 @@ impl Row {
     /// Each field's bytes, undecoded.
     #[inline]
     pub fn raw_fields(&self) -> impl Iterator<Item = &[u8]> {
-        let mut rest = &self.0[..];
-        std::iter::from_fn(move || {
-            let (field, tail) = rest.split_at_checked(field_length(rest)?)?;
-            rest = tail;
-            Some(field)
-        })
+        fields_of(&self.0)
+    }
+
+    /// A member of a ROW that is an item of `raw_fields`, as such an item. `None` if it is neither a ROW nor NULL.
+    #[inline]
+    pub fn raw_member(field: &[u8], index: usize) -> Option<&[u8]> {
+        match field.split_first()? {
+            (&tag::NULL, _) => Some(field),
+            (&tag::ROW, mut members) => {
+                read_length(&mut members)?;
+                Some(fields_of(members).nth(index).unwrap_or(&[tag::NULL]))
+            }
+            _ => None,
+        }
     }
 
     pub fn iter(&self) -> impl Iterator<Item = Value> {
@@ -107,6 +117,7 @@ impl Row {
     }
 
     /// NULL past the row's end.
+    #[inline]
     pub fn get(&self, index: usize) -> Value {
         self.raw_fields().nth(index).and_then(Self::decode_field).unwrap_or_default()
     }
@@ -115,7 +126,7 @@ impl Row {
         if let [index] = *indices {
             return Self::from_bytes(self.raw_fields().nth(index).unwrap_or(&[tag::NULL]));
         }
-        let mut builder = RowBuilder::default();
+        let mut builder = RowBuilder(Vec::with_capacity(self.0.len()));
         for &index in indices {
             builder.push_raw(self.raw_fields().nth(index).unwrap_or(&[tag::NULL]));
         }
@@ -177,6 +188,7 @@ impl fmt::Debug for Row {
 pub struct RowBuilder(Vec<u8>);
 
 impl RowBuilder {
+    #[inline]
     pub fn push(&mut self, value: &Value) {
         match value {
             Value::Null => self.0.push(tag::NULL),
@@ -205,15 +217,31 @@ impl RowBuilder {
         }
     }
 
+    #[inline]
     pub fn push_str(&mut self, text: &str) {
         self.sized(tag::STRING, text.as_bytes());
     }
 
     /// Appends fields that are already encoded.
+    #[inline]
     pub fn push_raw(&mut self, fields: &[u8]) {
         self.0.extend_from_slice(fields);
     }
 
+    /// Appends fields that it already holds once more.
+    #[inline]
+    pub fn push_again(&mut self, fields: Range<usize>) {
+        self.0.extend_from_within(fields);
+    }
+
+    /// Makes a ROW of the fields in the next `length` bytes.
+    #[inline]
+    pub fn begin_row(&mut self, length: usize) {
+        self.0.push(tag::ROW);
+        prost::encoding::encode_varint(length as u64, &mut self.0);
+    }
+
+    #[inline]
     pub fn as_bytes(&self) -> &[u8] {
         &self.0
     }
@@ -223,6 +251,7 @@ impl RowBuilder {
     }
 
     /// Takes the row, and leaves the builder empty.
+    #[inline]
     pub fn finish(&mut self) -> Row {
         let row = Row::from_bytes(&self.0);
         self.clear();
@@ -239,10 +268,31 @@ impl RowBuilder {
         self.0.extend_from_slice(&time.nanos.to_le_bytes());
     }
 
+    #[inline]
     fn sized(&mut self, tag: u8, payload: &[u8]) {
         self.0.push(tag);
         prost::encoding::encode_varint(payload.len() as u64, &mut self.0);
         self.0.extend_from_slice(payload);
+    }
+}
+
+#[inline]
+fn fields_of(mut rest: &[u8]) -> impl Iterator<Item = &[u8]> {
+    std::iter::from_fn(move || {
+        let (field, tail) = rest.split_at_checked(field_length(rest)?)?;
+        rest = tail;
+        Some(field)
+    })
+}
+
+#[inline]
+fn read_length(bytes: &mut &[u8]) -> Option<usize> {
+    match **bytes {
+        [length @ ..0x80, ref rest @ ..] => {
+            *bytes = rest;
+            Some(length.into())
+        }
+        _ => prost::encoding::decode_varint(bytes).ok()?.try_into().ok(),
     }
 }
 
@@ -259,7 +309,7 @@ fn field_length(bytes: &[u8]) -> Option<usize> {
         tag::TIMESTAMP | tag::TIMESTAMP_LTZ => 13,
         tag::DECIMAL => 18,
         tag::STRING | tag::BYTES | tag::ARRAY | tag::MAP | tag::ROW | tag::OPAQUE => {
-            let length = usize::try_from(prost::encoding::decode_varint(&mut rest).ok()?).ok()?;
+            let length = read_length(&mut rest)?;
             (bytes.len() - rest.len()).checked_add(length)?
         }
         _ => return None,
@@ -284,7 +334,7 @@ fn decode(field: &[u8], depth: usize) -> Option<Value> {
     let (tag, payload) = field.split_first()?;
     let body = || {
         let mut body = payload;
-        prost::encoding::decode_varint(&mut body).ok().map(|_| body)
+        read_length(&mut body).map(|_| body)
     };
     let nested = || if depth < MAX_NESTING { decode_all(body()?, depth + 1).ok() } else { None };
     let timestamp = || {
@@ -304,7 +354,10 @@ fn decode(field: &[u8], depth: usize) -> Option<Value> {
             Value::Decimal(Decimal { unscaled: i128::from_le_bytes(*payload.first_chunk()?), scale: *payload.last()? })
         }
         // Flink's strings may hold any bytes.
-        tag::STRING => Value::string(String::from_utf8_lossy(body()?)),
+        tag::STRING => match str::from_utf8(body()?) {
+            Ok(text) => Value::string(text),
+            Err(_) => Value::string(String::from_utf8_lossy(body()?)),
+        },
         tag::BYTES => Value::Bytes(body()?.into()),
         tag::DATE => Value::Date(i32::from_le_bytes(*payload.first_chunk()?)),
         tag::TIME => Value::Time(i32::from_le_bytes(*payload.first_chunk()?)),

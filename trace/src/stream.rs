@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use crate::wire::{Detail, RuleSet};
-use crate::{Event, EventId, Kind, StreamId};
+use crate::{Event, EventId, EventView, Kind, StreamId};
 
 const CHUNK_BYTES: usize = 64 * 1024;
 const BATCH_EVENTS_FIELD: u32 = 3;
@@ -59,16 +59,25 @@ impl EventStream {
     }
 
     /// Records an event that is not a control event.
-    pub fn record(&mut self, mut event: Event) -> EventId {
+    pub fn record(&mut self, event: Event) -> EventId {
+        self.record_view(&mut event.view())
+    }
+
+    /// As `record`. It fills the id in.
+    #[inline]
+    pub fn record_view(&mut self, event: &mut EventView<'_>) -> EventId {
         event.id = self.take_id();
         if self.chunk.events == 0 {
             self.chunk_since_ms = event.time_ms;
         }
-        self.chunk.push(&event);
+        event.encode(BATCH_EVENTS_FIELD, &mut self.chunk.bytes);
+        self.chunk.events += 1;
         if self.chunk.bytes.len() >= CHUNK_BYTES {
             self.flush();
+            // The stream is busy, so the next chunk will fill too.
+            self.chunk.bytes.reserve(CHUNK_BYTES + CHUNK_BYTES / 16);
         }
-        event.event_id()
+        EventId(event.id)
     }
 
     /// Sends a control event, after all that came before it and a GAP for what was shed. Call it between steps.

@@ -72,8 +72,8 @@ impl Scan {
             return Ok(true);
         }
         let polled = source.poll();
-        for name in Vec::from(&source.splits()[self.splits.len()..]) {
-            self.add_split(name);
+        if let new @ [_, ..] = &source.splits()[self.splits.len()..] {
+            Vec::from(new).into_iter().for_each(|name| self.add_split(name));
         }
         match polled.inspect_err(|error| self.report(error))? {
             Polled::Row { kind, row, split, offset } => self.emit(SourceRow { kind, row, split, offset })?,

@@ -55,8 +55,9 @@ pub(super) fn misreading(text: &str, value: &Value, name: &str, data_type: &Data
 }
 
 fn date(text: &str) -> Option<i64> {
-    let (year, rest) = text.split_once('-')?;
-    let (month, day) = rest.split_once('-')?;
+    let (year, rest) = (text.get(..4)?, text.get(4..)?.strip_prefix('-')?);
+    let dash = rest.bytes().position(|byte| byte == b'-')?;
+    let (month, day) = (&rest[..dash], &rest[dash + 1..]);
     let date = Civil { year: digits(year, 4..=4)?, month: digits(month, 1..=2)?, day: digits(day, 1..=2)? };
     date.to_days_clamped().filter(|_| date.day <= 31)
 }

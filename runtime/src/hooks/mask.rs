@@ -2,7 +2,6 @@
 
 use std::collections::HashMap;
 
-use bytes::Bytes;
 use dyetrace_trace::graph::{AggregateCall, Expr, Graph, JoinType, Operator, Source, Spec, Watermark};
 use dyetrace_trace::rules::MaskKey;
 use dyetrace_trace::{OperatorId, Row, RowBuilder};
@@ -134,20 +133,20 @@ pub struct Masks {
 }
 
 impl Masks {
-    pub fn input(&self, side: usize, row: &Row) -> Bytes {
+    pub fn input(&self, side: usize, row: &Row) -> Row {
         self.apply(row, |column| at(&self.inputs[side], column))
     }
 
-    pub fn output(&self, row: &Row) -> Bytes {
+    pub fn output(&self, row: &Row) -> Row {
         self.apply(row, |column| at(&self.output, column))
     }
 
-    pub fn key(&self, key: &Row) -> Bytes {
+    pub fn key(&self, key: &Row) -> Row {
         self.apply(key, |part| at(&self.keys, part))
     }
 
     /// A value that `fields` does not describe is masked.
-    pub fn state(&self, fields: &[Field], row: &Row) -> Bytes {
+    pub fn state(&self, fields: &[Field], row: &Row) -> Row {
         let is_masked = |field: &Field| field.origins.iter().any(|&column| at(&self.all_inputs, column));
         self.apply(row, |index| fields.get(index).is_none_or(is_masked))
     }
@@ -157,8 +156,8 @@ impl Masks {
         if self.key.is_some() { String::new() } else { message.into() }
     }
 
-    fn apply(&self, row: &Row, is_masked: impl Fn(usize) -> bool) -> Bytes {
-        let Some(key) = &self.key else { return Bytes::copy_from_slice(row.bytes()) };
+    fn apply(&self, row: &Row, is_masked: impl Fn(usize) -> bool) -> Row {
+        let Some(key) = &self.key else { return row.clone() };
         let mut builder = RowBuilder::default();
         for (index, field) in row.raw_fields().enumerate() {
             if is_masked(index) {
@@ -167,6 +166,6 @@ impl Masks {
                 builder.push_raw(field);
             }
         }
-        builder.finish().into()
+        builder.finish()
     }
 }

@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 
 use dyetrace_trace::graph::{Operator, Spec};
 use dyetrace_trace::wire::Detail;
-use dyetrace_trace::{Event, EventStream, Kind, OperatorId, Row, RowKind, Selection, counter, drop_reason};
+use dyetrace_trace::{Event, EventStream, EventView, Kind, OperatorId, Row, RowKind, Selection, counter, drop_reason};
 
 use super::dye::DyeTable;
 use super::flight::{FlightRecorder, Incident};
@@ -31,13 +31,15 @@ enum Role {
 /// The step that is being followed.
 #[derive(Default)]
 struct Step {
-    /// What all its events share.
-    common: Event,
-    /// Its INPUT, TIMER_FIRED or FLUSH, until that is recorded.
-    opening: Option<Event>,
+    /// What all its events share, beside the key.
+    common: EventView<'static>,
+    masked_key: Row,
+    /// Its INPUT, TIMER_FIRED or FLUSH with its `fields`, until that is recorded.
+    opening: Option<(EventView<'static>, Row)>,
     /// The id of its first event, or 0.
     first: u64,
-    recorded: bool,
+    /// Set if it is recorded.
+    selection: Option<Selection>,
     key: Row,
     on_dyed_key: bool,
     marks: u64,
@@ -128,7 +130,8 @@ impl Recorder {
         if selection.is_none() && marks == 0 && !on_dyed_key && self.scope.tap.is_none() {
             return false;
         }
-        self.step = Step { on_dyed_key, marks, ..self.new_step(activation) };
+        self.open_step(activation);
+        (self.step.on_dyed_key, self.step.marks) = (on_dyed_key, marks);
         match selection {
             Some(selection) => self.start_recording(selection),
             None if self.role == Role::Sink && self.scope.taps_next() => self.start_recording(Selection::Tapped),
@@ -139,10 +142,10 @@ impl Recorder {
 
     pub fn end(&mut self, activation: &Activation<'_>, record_origin: impl FnOnce() -> u64) {
         let mut incidents = std::mem::take(&mut self.incidents);
-        if !self.step.recorded {
+        if self.step.selection.is_none() {
             incidents.retain(|incident| incident.name != drop_reason::FILTERED && self.flight.keeps(incident));
             if !incidents.is_empty() {
-                self.step = self.new_step(activation);
+                self.open_step(activation);
                 if self.step.head == 0 {
                     self.step.head = record_origin();
                 }
@@ -153,7 +156,7 @@ impl Recorder {
             if let (Cause::Record { side, record, placement }, false) =
                 (activation.cause, event.kind() == Kind::StateExpired)
             {
-                event.fields = self.masks.input(side, &record.row);
+                event.fields = self.masks.input(side, &record.row).into();
                 (event.row_kind, event.head) = (record.kind.into(), self.step.head);
                 if event.kind() == Kind::WatermarkOut {
                     self.watermarks.supersede_output();
@@ -161,10 +164,10 @@ impl Recorder {
                     (event.window_end, event.event_time) = placement.of(side, &record.row, activation.moment.now);
                 }
             }
-            self.in_step(event);
+            self.in_step(event.view());
         }
         self.incidents = incidents;
-        self.step = Step::default();
+        self.step.selection = None;
     }
 
     pub fn output(&mut self, kind: RowKind, row: &Row, window_end: Option<i64>, shown: Option<(usize, &Row)>) -> Tag {
@@ -173,17 +176,15 @@ impl Recorder {
             marks |= self.dye.marks_of(side, stored) & self.scope.in_force;
         }
         let chosen = self.scope.selection(marks);
-        if chosen.is_some() && !self.step.recorded {
+        if chosen.is_some() && self.step.selection.is_none() {
             self.start_recording(Selection::Neighbour);
         }
-        let selection = chosen
-            .or_else(|| self.step.recorded.then(|| self.step.common.selection()))
-            .or_else(|| self.scope.taps_next().then_some(Selection::Tapped));
+        let selection = chosen.or(self.step.selection).or_else(|| self.scope.taps_next().then_some(Selection::Tapped));
         let head = if self.role == Role::Stateless { self.step.head } else { 0 };
         let id = selection.map_or(0, |selection| {
             let fields = self.masks.output(row);
-            let event = Event { row_kind: kind.into(), fields, window_end, head, ..Event::of(Kind::Output) };
-            self.record(event, selection)
+            let event = EventView { row_kind: kind.into(), window_end, head, ..EventView::of(Kind::Output) };
+            self.record(EventView { fields: fields.bytes(), ..event }, selection)
         });
         Tag { id, head: if head == 0 { id } else { head }, marks }
     }
@@ -195,19 +196,21 @@ impl Recorder {
     }
 
     pub fn state(&mut self, kind: Kind, mut access: Access<'_>, found: usize) {
-        if self.step.recorded {
+        if let Some(selection) = self.step.selection {
             if kind == Kind::StateRead && self.scope.saw_every_write {
                 access.value = None;
             }
-            self.in_step(Event { count: found as u64, ..self.state_event(kind, access) });
+            let ((entry, fields), name) = (self.state_rows(access), &access.spec.name);
+            let event = EventView { name, window_end: access.window_end, count: found as u64, ..EventView::of(kind) };
+            self.record(EventView { entry: entry.bytes(), fields: fields.bytes(), ..event }, selection);
         }
     }
 
     pub fn expired(&mut self, access: Access<'_>, written_ms: i64, age_ms: i64) {
         self.histograms.expired_at(age_ms);
-        let event = Event { event_time: Some(written_ms), ..self.state_event(Kind::StateExpired, access) };
-        if self.step.recorded {
-            self.in_step(event);
+        let event = self.expiry(access, written_ms);
+        if self.step.selection.is_some() {
+            self.in_step(event.view());
         } else {
             self.incidents.push(Incident { name: counter::STATE_EXPIRED_READS, severity: age_ms, event });
         }
@@ -216,27 +219,27 @@ impl Recorder {
     pub fn swept(&mut self, key: &Row, access: Access<'_>, written_ms: i64, moment: Moment) {
         let marks = self.dye.key(key).map_or(0, |dyed| dyed.marks);
         if let Some(selection) = self.scope.selection(marks) {
-            let event = self.state_event(Kind::StateExpired, access);
-            self.alone(Event { key: self.masks.key(key), event_time: Some(written_ms), ..event }, selection, moment);
+            let event = Event { key: self.masks.key(key).into(), ..self.expiry(access, written_ms) };
+            self.alone(event.view(), selection, moment);
         }
     }
 
     /// Adds an event to the step, if that is recorded.
-    pub fn in_step(&mut self, event: Event) {
-        if self.step.recorded {
-            self.record(event, self.step.common.selection());
+    pub fn in_step(&mut self, event: EventView<'_>) {
+        if let Some(selection) = self.step.selection {
+            self.record(event, selection);
         }
     }
 
     pub fn source_row(&mut self, row: &SourceRow, split: &str, moment: Moment) -> Tag {
         let marks = self.scope.marks(row, split);
         let selection = self.scope.selection(marks).or_else(|| self.scope.taps_next().then_some(Selection::Tapped));
-        let id = selection.map_or(0, |selection| self.alone(self.source_event(row, split), selection, moment));
+        let id = selection.map_or(0, |selection| self.source_output(row, split, selection, moment));
         Tag { id, head: id, marks }
     }
 
     pub fn source_row_in_hand(&mut self, row: &SourceRow, split: &str, moment: Moment) -> u64 {
-        self.alone(self.source_event(row, split), Selection::Anomaly, moment)
+        self.source_output(row, split, Selection::Anomaly, moment)
     }
 
     pub fn source_error(&mut self, class: &'static str, message: &str, at: (&str, u64), moment: Moment) -> bool {
@@ -244,7 +247,7 @@ impl Recorder {
         let kept = self.scope.all || self.flight.keeps(&incident);
         if kept {
             let event = Event { text: self.masks.text(message), split: at.0.into(), offset: at.1, ..incident.event };
-            self.alone(event, self.anomaly_selection(), moment);
+            self.alone(event.view(), self.anomaly_selection(), moment);
         }
         kept
     }
@@ -252,7 +255,7 @@ impl Recorder {
     pub fn watermark(&mut self, line: WatermarkLine<'_>, signal: Signal, moment: Moment) {
         let Self { stream, watermarks, step, .. } = self;
         watermarks.log(line, signal, moment, self.scope.all, &mut |mut event| {
-            if step.recorded && event.time_ms == moment.now {
+            if step.selection.is_some() && event.time_ms == moment.now {
                 event.step_offset = step.offset_of(stream.next_id().0);
             }
             stream.record(event);
@@ -265,10 +268,10 @@ impl Recorder {
             event_time: Some(watermark),
             parent: mover.tag.id,
             head: mover.tag.head,
-            fields: self.masks.output(&mover.row),
+            fields: self.masks.output(&mover.row).into(),
             ..Event::of(Kind::WatermarkOut)
         };
-        self.alone(event, self.anomaly_selection(), moment);
+        self.alone(event.view(), self.anomaly_selection(), moment);
     }
 
     pub fn tick(&mut self, moment: Moment, counters: &Counters) {
@@ -318,63 +321,71 @@ impl Recorder {
         if self.scope.all { Selection::All } else { Selection::Anomaly }
     }
 
-    fn new_step(&self, activation: &Activation<'_>) -> Step {
-        let common = activation.moment.stamp(Event { key: self.masks.key(activation.key), ..Event::default() });
-        let mut step = Step { common, key: activation.key.clone(), ..Step::default() };
-        step.opening = match activation.cause {
+    fn open_step(&mut self, Activation { cause, key, moment }: &Activation<'_>) {
+        let step = &mut self.step;
+        step.common = EventView { time_ms: moment.now, watermark: moment.known_watermark(), ..EventView::default() };
+        (step.key, step.masked_key) = ((*key).clone(), self.masks.key(key));
+        (step.first, step.selection, step.on_dyed_key, step.marks, step.head) = (0, None, false, 0, 0);
+        step.opening = match *cause {
             Cause::Record { side, record, placement } => {
                 (step.common.side, step.common.parent, step.head) = (side as u32, record.tag.id, record.tag.head);
                 (self.role != Role::Stateless || record.tag.id == 0).then(|| {
-                    let (window_end, event_time) = placement.of(side, &record.row, activation.moment.now);
-                    Event {
-                        row_kind: record.kind.into(),
-                        fields: self.masks.input(side, &record.row),
-                        window_end,
-                        event_time,
-                        ..Event::of(Kind::Input)
-                    }
+                    let (window_end, event_time) = placement.of(side, &record.row, moment.now);
+                    let input = EventView { row_kind: record.kind.into(), ..EventView::of(Kind::Input) };
+                    (EventView { window_end, event_time, ..input }, self.masks.input(side, &record.row))
                 })
             }
-            Cause::Timer(timer) => Some(timer_event(Kind::TimerFired, timer.domain, timer.time, timer.window_end)),
-            Cause::Flush => Some(Event::of(Kind::Flush)),
+            Cause::Timer(timer) => {
+                Some((timer_event(Kind::TimerFired, timer.domain, timer.time, timer.window_end), Row::default()))
+            }
+            Cause::Flush => Some((EventView::of(Kind::Flush), Row::default())),
         };
-        step
     }
 
     fn start_recording(&mut self, selection: Selection) {
-        self.step.recorded = true;
-        self.step.common.set_selection(selection);
-        if let Some(opening) = self.step.opening.take() {
-            self.in_step(Event { head: self.step.head, ..opening });
+        self.step.selection = Some(selection);
+        if let Some((opening, fields)) = self.step.opening.take() {
+            self.record(EventView { head: self.step.head, fields: fields.bytes(), ..opening }, selection);
         }
     }
 
-    fn record(&mut self, event: Event, selection: Selection) -> u64 {
+    #[inline]
+    fn record(&mut self, event: EventView<'_>, selection: Selection) -> u64 {
         let step_offset = self.step.offset_of(self.stream.next_id().0);
-        let Event { time_ms, watermark, parent, side, ref key, .. } = self.step.common;
-        let (key, selection) = (key.clone(), selection.into());
-        self.stream.record(Event { step_offset, time_ms, watermark, parent, side, key, selection, ..event }).0
+        let EventView { time_ms, watermark, parent, side, .. } = self.step.common;
+        let (key, selection) = (self.step.masked_key.bytes(), selection.into());
+        let mut event = EventView { step_offset, time_ms, watermark, parent, side, key, selection, ..event };
+        self.stream.record_view(&mut event).0
     }
 
     /// Records an event that is a step by itself.
-    fn alone(&mut self, event: Event, selection: Selection, moment: Moment) -> u64 {
-        self.stream.record(Event { selection: selection.into(), ..moment.stamp(event) }).0
+    fn alone(&mut self, event: EventView<'_>, selection: Selection, moment: Moment) -> u64 {
+        let (time_ms, watermark) = (moment.now, moment.known_watermark());
+        self.stream.record_view(&mut EventView { selection: selection.into(), time_ms, watermark, ..event }).0
     }
 
-    fn source_event(&self, row: &SourceRow, split: &str) -> Event {
-        let (row_kind, fields) = (row.kind.into(), self.masks.output(&row.row));
-        Event { row_kind, fields, split: split.into(), offset: row.offset, ..Event::of(Kind::Output) }
+    fn source_output(&mut self, row: &SourceRow, split: &str, selection: Selection, moment: Moment) -> u64 {
+        let fields = self.masks.output(&row.row);
+        let event = EventView { row_kind: row.kind.into(), split, offset: row.offset, ..EventView::of(Kind::Output) };
+        self.alone(EventView { fields: fields.bytes(), ..event }, selection, moment)
     }
 
-    fn state_event(&self, kind: Kind, access: Access<'_>) -> Event {
-        let Access { spec, window_end, entry, value } = access;
-        let entry = spec.entry_fields().zip(entry).map(|(fields, entry)| (fields, Row::from_bytes(entry)));
+    /// The `entry` and the `fields` of a state event.
+    fn state_rows(&self, Access { spec, entry, value, .. }: Access<'_>) -> (Row, Row) {
+        let entry =
+            spec.entry_fields().zip(entry).map(|(fields, entry)| self.masks.state(fields, &Row::from_bytes(entry)));
+        (entry.unwrap_or_default(), value.map(|value| self.masks.state(&spec.value, value)).unwrap_or_default())
+    }
+
+    fn expiry(&self, access: Access<'_>, written_ms: i64) -> Event {
+        let (entry, fields) = self.state_rows(access);
         Event {
-            name: spec.name.clone(),
-            window_end,
-            entry: entry.map(|(fields, entry)| self.masks.state(fields, &entry)).unwrap_or_default(),
-            fields: value.map(|value| self.masks.state(&spec.value, value)).unwrap_or_default(),
-            ..Event::of(kind)
+            name: access.spec.name.clone(),
+            window_end: access.window_end,
+            entry: entry.into(),
+            fields: fields.into(),
+            event_time: Some(written_ms),
+            ..Event::of(Kind::StateExpired)
         }
     }
 }
@@ -391,14 +402,18 @@ impl Step {
 
 impl Moment {
     pub(super) fn stamp(self, event: Event) -> Event {
-        Event { time_ms: self.now, watermark: (self.watermark != i64::MIN).then_some(self.watermark), ..event }
+        Event { time_ms: self.now, watermark: self.known_watermark(), ..event }
+    }
+
+    fn known_watermark(self) -> Option<i64> {
+        (self.watermark != i64::MIN).then_some(self.watermark)
     }
 }
 
-pub fn timer_event(kind: Kind, domain: Domain, time: i64, window_end: Option<i64>) -> Event {
+pub fn timer_event(kind: Kind, domain: Domain, time: i64, window_end: Option<i64>) -> EventView<'static> {
     let name = match domain {
         Domain::Event => "event",
         Domain::Processing => "processing",
     };
-    Event { name: name.into(), event_time: Some(time), window_end, ..Event::of(kind) }
+    EventView { name, event_time: Some(time), window_end, ..EventView::of(kind) }
 }

@@ -51,7 +51,7 @@ fn a_migrated_jobs_old_columns_equal_those_of_an_unbroken_run() {
         let (saved, migrated) = (folder.path().join("saved"), folder.path().join("migrated"));
         let old = Job::of(&[("e", COLUMNS, &rows)], old);
         let changed = old.with_query(new);
-        old.run_briefly(None, &saved, 1);
+        let before = old.run_briefly(None, &saved, 1).printed;
         let unmigrated = Checkpointing { restore: Some(saved.clone()), ..Checkpointing::default() };
         let refusal = Recovery::prepare(&unmigrated, &changed.graph, "run".into()).err().unwrap();
         assert!(refusal.to_string().contains("migrate"), "{refusal}");
@@ -59,12 +59,12 @@ fn a_migrated_jobs_old_columns_equal_those_of_an_unbroken_run() {
         let migration = Migration::plan(&old.graph, &changed.graph).unwrap();
         assert!(!migration.worst().unwrap().starts_empty.is_empty());
         migration.write(&Snapshot::read(&saved).unwrap(), &migrated).unwrap();
-        let [carried_on, unbroken] = [changed.run_from(&migrated, 2).printed, changed.printed()].map(|printed| {
-            let old_columns = |row: &String| Vec::from_iter(row.split(", ").take(kept)).join(", ");
-            Vec::from_iter(fold_by_key(&printed, &[0]).iter().map(old_columns))
-        });
-        // A join does not emit again what it emitted before the savepoint.
-        assert!(carried_on.len() * 2 > unbroken.len(), "{new}");
-        assert!(carried_on.iter().all(|row| unbroken.contains(row)), "{new}");
+        let [carried_on, unbroken] =
+            [before + &changed.run_from(&migrated, 2).printed, changed.printed()].map(|printed| {
+                let old_columns =
+                    |row: &String| Vec::from_iter(row.trim_end_matches(']').split(", ").take(kept)).join(", ");
+                Vec::from_iter(fold_by_key(&printed, &[0]).iter().map(old_columns))
+            });
+        assert_eq!(carried_on, unbroken, "{new}");
     }
 }

@@ -4,6 +4,7 @@ use dyetrace_trace::{Column, DataType, Row, RowKind, Timestamp, Value};
 use serde::Deserialize;
 
 use super::convert::{Converter, Object, elements};
+use super::direct::Direct;
 use super::{Envelope, Json, MetadataField};
 use crate::format::{Decoder, Item, MAX_RECORD_BYTES, Progress, excerpt, too_long};
 
@@ -14,10 +15,18 @@ pub(crate) struct JsonDecoder {
     /// The lines so far of a record that is spread over several, and how many of its brackets are open.
     partial: Vec<u8>,
     depth: i64,
+    direct: Direct,
 }
 
 impl Decoder for JsonDecoder {
     fn message(&mut self, bytes: &[u8], items: &mut Vec<Item>) -> Result<(), String> {
+        if self.json.envelope == Envelope::None
+            && let Some(row) =
+                str::from_utf8(bytes).ok().and_then(|text| self.direct.row(&self.json, &self.columns, text))
+        {
+            items.push(Item::insert(row));
+            return Ok(());
+        }
         let (text, before) = (String::from_utf8_lossy(bytes), items.len());
         let text = text.trim_start_matches('\u{feff}').trim_ascii();
         let decoded = match text.starts_with('[').then(|| elements(text)).flatten() {
@@ -85,7 +94,14 @@ fn bracket_balance(line: &[u8]) -> i64 {
 
 impl JsonDecoder {
     pub(in crate::format) fn new(json: Json, columns: &[Column]) -> Self {
-        Self { metadata: json.envelope.metadata(), json, columns: columns.to_vec(), partial: Vec::new(), depth: 0 }
+        Self {
+            metadata: json.envelope.metadata(),
+            json,
+            columns: columns.to_vec(),
+            partial: Vec::new(),
+            depth: 0,
+            direct: Direct::default(),
+        }
     }
 
     fn record(&self, text: &str, items: &mut Vec<Item>) -> Result<(), String> {

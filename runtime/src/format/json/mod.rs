@@ -2,6 +2,7 @@
 
 mod convert;
 mod decode;
+mod direct;
 mod encode;
 
 pub(super) use decode::JsonDecoder;

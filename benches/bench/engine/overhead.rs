@@ -1,0 +1,151 @@
+//! The job's process at each level of tracing, beside the same job with no hooks at work.
+
+use std::fs::{self, File};
+use std::io::{BufRead, BufReader, BufWriter, Write};
+use std::path::Path;
+use std::process::{Command, Stdio};
+use std::sync::Arc;
+use std::time::Duration;
+
+use dyetrace_harness::Home;
+use dyetrace_harness::deployment::Service;
+use dyetrace_runtime::RunOptions;
+use dyetrace_trace::Outlet;
+use dyetrace_trace::sender::{Collector, Pressure, Sender};
+use dyetrace_trace::wire::{Rule, Run};
+
+use super::{Folded, into_sink, only_job, query};
+use crate::measure::{self, Samples, cpu_seconds, geometric_mean, interleave};
+use crate::nexmark::{Events, KINDS};
+use crate::report;
+use crate::scale::Scale;
+
+/// Makes this program run one job, since `dyetrace run` always counts.
+pub const JOB_FLAG: &str = "--engine-job";
+const NO_HOOKS: &str = "none";
+const LEVELS: [&str; 5] = [NO_HOOKS, "off", "events.ticket=7", "1%", "all"];
+const LEVEL_NAMES: [&str; 4] = ["Counters and flight recorder", "A dye rule", "1%", "all"];
+/// A dye rule needs a column outside the nested rows. This many events in a row have one ticket.
+const EVENTS_PER_TICKET: usize = 50;
+const SEND_BUFFER_BYTES: usize = 16 << 20;
+const QUIET: Duration = Duration::from_millis(200);
+
+/// Takes what follows [`JOB_FLAG`].
+pub fn run_job(arguments: &[String]) {
+    let [script, level, address] = arguments else { panic!("expected a script, a level and an agent") };
+    let graph = only_job(&fs::read_to_string(script).expect("the script"));
+    let options = RunOptions { rules: vec![Rule { text: level.clone(), ..Rule::default() }], ..RunOptions::default() };
+    let sender = (level != NO_HOOKS).then(|| {
+        let collector = Collector { address: address.parse().expect("an address"), ..Collector::default() };
+        let run =
+            Run { id: format!("{:032x}", rand::random::<u128>()), name: "overhead".into(), engine: "embedded".into() };
+        Arc::new(Sender::connect(collector, run, Pressure::Block, SEND_BUFFER_BYTES, Arc::default()).expect("an agent"))
+    });
+    dyetrace_runtime::run(&graph, options, sender.clone().map(|sender| sender as Arc<dyn Outlet>))
+        .expect("a job that ends");
+    sender.inspect(|sender| _ = sender.finish().expect("a delivered trace"));
+}
+
+struct Bench {
+    agent: Service,
+    home: Home,
+}
+
+pub fn run(scale: Scale) {
+    let home = Home::private();
+    let bench = Bench { agent: Service::agent(&home, |command| command), home };
+    let _keeps_the_store = bench.home.reader();
+    let [timed, counted, printed] = [400_000, 100_000, 10_000].map(|full| scale.size(500, full));
+    let tables = [timed, counted, printed].map(|count| with_tickets(bench.home.path(), count));
+    let has_valgrind = scale != Scale::Tiny && Command::new("valgrind").arg("--version").output().is_ok();
+    let (mut times, mut instructions, mut behind) = (Vec::new(), Vec::new(), Vec::new());
+    for (kind, name) in KINDS {
+        let script = |size: usize, sink| into_sink(&tables[size], &query(name), sink);
+        let results =
+            LEVELS.map(|level| Folded::printed_by(&mut bench.job(&script(2, "print"), level), bench.home.path()));
+        assert!(results.iter().all(|result| *result == results[0]), "{name}: {results:?}");
+        let (label, timed_script) = (format!("{kind} ({name})"), script(0, "blackhole"));
+        let used = interleave(scale.rounds(), &LEVELS, |level| bench.cpu_seconds(&timed_script, level, scale));
+        let over_job = |part: usize| {
+            Vec::from_iter(
+                used[1..]
+                    .iter()
+                    .map(|runs| Samples::of(runs, |run| run[part]).over(&Samples::of(&used[0], |run| run[0]))),
+            )
+        };
+        times.push((label.clone(), over_job(0)));
+        behind.extend(
+            [("agent and ingest", 1), ("store", 2)].map(|(part, at)| (format!("{label}: {part}"), over_job(at))),
+        );
+        if has_valgrind {
+            let counts = LEVELS.map(|level| bench.instructions(&script(1, "blackhole"), level));
+            instructions
+                .push((label, Vec::from_iter(counts[1..].iter().map(|count| Samples::from_iter([count / counts[0]])))));
+        }
+    }
+    table("The job's CPU time", &times, |ratio| ratio.show(2, "×"));
+    summary(&times);
+    if has_valgrind {
+        table("The job's instructions", &instructions, |ratio| format!("{:.3}×", ratio.median()));
+        summary(&instructions);
+    }
+    table("CPU time behind the socket, in untraced jobs", &behind, |ratio| format!("{:.2}", ratio.median()));
+}
+
+impl Bench {
+    fn job(&self, script: &str, level: &str) -> Command {
+        let mut command = Command::new(std::env::current_exe().expect("this program"));
+        command.arg(JOB_FLAG).arg(self.home.write("job.sql", script)).args([level, &self.agent.address]);
+        command
+    }
+
+    /// Of the job, of the agent with its ingest, and of the store.
+    fn cpu_seconds(&self, script: &str, level: &str, scale: Scale) -> [f64; 3] {
+        let services = || [self.agent.process.pid(), self.home.store_pid().expect("a running store")].map(cpu_seconds);
+        let before = services();
+        let job = measure::run(self.job(script, level).stdout(Stdio::null()), &[0]).cpu_seconds;
+        let (mut after, mut is_busy) = (services(), scale != Scale::Tiny);
+        while is_busy {
+            std::thread::sleep(QUIET);
+            let earlier = std::mem::replace(&mut after, services());
+            is_busy = after.iter().sum::<f64>() - earlier.iter().sum::<f64>() > QUIET.as_secs_f64() / 20.0;
+        }
+        [job, after[0] - before[0], after[1] - before[1]]
+    }
+
+    fn instructions(&self, script: &str, level: &str) -> f64 {
+        let (job, counts, mut valgrind) =
+            (self.job(script, level), self.home.path().join("counts"), Command::new("valgrind"));
+        valgrind.args(["--tool=cachegrind", "--cache-sim=no", &format!("--cachegrind-out-file={}", counts.display())]);
+        measure::run(valgrind.arg(job.get_program()).args(job.get_args()).stdout(Stdio::null()), &[0]);
+        let counts = fs::read_to_string(counts).expect("the counts");
+        counts.lines().find_map(|line| line.strip_prefix("summary:")?.trim().parse().ok()).expect("their sum")
+    }
+}
+
+/// Nexmark's tables, with the column `ticket`.
+fn with_tickets(folder: &Path, count: u64) -> String {
+    let events = Events::write(folder, count);
+    let ticketed = Events { file: events.file.with_extension("ticketed"), count };
+    let mut out = BufWriter::new(File::create(&ticketed.file).expect("a file for the events"));
+    for (number, line) in BufReader::new(File::open(&events.file).expect("the events")).lines().enumerate() {
+        writeln!(out, "{{\"ticket\":{},{}", number / EVENTS_PER_TICKET, &line.expect("an event")[1..]).expect("room");
+    }
+    out.flush().expect("room");
+    ticketed.tables().replace("event_type INT,", "ticket INT, event_type INT,")
+}
+
+fn table(title: &str, rows: &[(String, Vec<Samples>)], show: impl Fn(&Samples) -> String) {
+    report::header(&[&[title][..], &LEVEL_NAMES].concat());
+    rows.iter().for_each(|(label, ratios)| report::row([label.clone()].into_iter().chain(ratios.iter().map(&show))));
+}
+
+fn summary(rows: &[(String, Vec<Samples>)]) {
+    let worst = |ratios: &[f64]| ratios.iter().copied().fold(0.0, f64::max);
+    for (label, combine) in [("Mean", &geometric_mean as &dyn Fn(&[f64]) -> f64), ("Worst", &worst)] {
+        let of_level = |level: usize| combine(&Vec::from_iter(rows.iter().map(|(_, ratios)| ratios[level].median())));
+        report::row(
+            [label.into()].into_iter().chain((0..LEVEL_NAMES.len()).map(|level| format!("{:.3}×", of_level(level)))),
+        );
+    }
+}
