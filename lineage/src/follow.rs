@@ -1,6 +1,6 @@
 //! Follows rows forward, each to the results that it stands in or to the place where it stopped.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::rc::Rc;
 
 use dyetrace_store::Select;
@@ -72,39 +72,54 @@ impl<'r> Tracer<'r> {
         for row in rows {
             emitted.entry(row.operator()).or_default().push(self.remember(row.clone()));
         }
-        for operator in run.graph().operators.iter().filter(|operator| enter(operator)) {
-            let feeders: HashSet<_> = operator.inputs.iter().flat_map(|input| &input.from).collect();
-            let arriving: Vec<_> =
-                feeders.into_iter().filter_map(|feeder| emitted.get(feeder)).flatten().cloned().collect();
-            if arriving.is_empty() {
-                continue;
-            }
-            let takes_inputs = operator.spec.is_stateful() || is_sink(operator);
-            let kinds: &[Kind] = if takes_inputs { &[Kind::Input] } else { &[Kind::Output, Kind::Drop, Kind::Error] };
-            let parents = Some(arriving.iter().map(|row| row.event_id()).collect());
-            let met = self.fetch(Select { parents, ..at(operator.id, kinds) })?;
-            for event in &met {
-                trails.step(EventId(event.parent), event);
-            }
-            let seen: HashSet<u64> = met.iter().map(|event| event.parent).collect();
-            for row in arriving.iter().filter(|row| !seen.contains(&row.id)) {
-                trails.stop(row, causes::absent::never_arrived(run, operator, row));
-            }
-            let outputs = match &operator.spec {
-                Spec::Sink(_) => self.at_sink(operator, &met, &mut trails).map(|()| Vec::new())?,
-                _ if takes_inputs => self.through_state(operator, &met, &mut trails)?,
-                _ => {
-                    let (outputs, stopped): (Vec<_>, Vec<_>) =
-                        met.into_iter().partition(|event| event.kind() == Kind::Output);
-                    for event in &stopped {
-                        trails.stop(event, causes::stateless_stop(self, operator, event));
-                    }
-                    outputs
-                }
+        for wave in run.topology.waves() {
+            let arriving_at = |operator: &'r Operator| {
+                let feeders: BTreeSet<_> = operator.inputs.iter().flat_map(|input| &input.from).collect();
+                let rows =
+                    Vec::from_iter(feeders.into_iter().filter_map(|feeder| emitted.get(feeder)).flatten().cloned());
+                (enter(operator) && !rows.is_empty()).then_some((operator, rows))
             };
-            emitted.entry(operator.id).or_default().extend(outputs);
+            let arrivals = Vec::from_iter(wave.into_iter().filter_map(arriving_at));
+            let selects = Vec::from_iter(arrivals.iter().map(|(operator, rows)| set_off_by(operator, rows)));
+            self.prefetch(selects.clone())?;
+            let met = selects.into_iter().map(|select| self.fetch(select)).collect::<Result<Vec<_>>>()?;
+            let stateful = arrivals.iter().zip(&met).filter(|((operator, _), _)| operator.spec.is_stateful());
+            self.prefetch(stateful.filter_map(|((operator, _), met)| self.missing_logs(operator, met)).collect())?;
+            for ((operator, arriving), met) in arrivals.into_iter().zip(met) {
+                let outputs = self.through(operator, &arriving, met, &mut trails)?;
+                emitted.entry(operator.id).or_default().extend(outputs);
+            }
         }
         Ok(trails)
+    }
+
+    /// The outputs that go on from the events that these rows met at an operator.
+    fn through(
+        &mut self,
+        operator: &'r Operator,
+        arriving: &[Rc<Event>],
+        met: Vec<Rc<Event>>,
+        trails: &mut Trails,
+    ) -> Result<Vec<Rc<Event>>> {
+        for event in &met {
+            trails.step(EventId(event.parent), event);
+        }
+        let seen: HashSet<u64> = met.iter().map(|event| event.parent).collect();
+        for row in arriving.iter().filter(|row| !seen.contains(&row.id)) {
+            trails.stop(row, causes::absent::never_arrived(self.run, operator, row));
+        }
+        match &operator.spec {
+            Spec::Sink(_) => self.at_sink(operator, &met, trails).map(|()| Vec::new()),
+            spec if spec.is_stateful() => self.through_state(operator, &met, trails),
+            _ => {
+                let (outputs, stopped): (Vec<_>, Vec<_>) =
+                    met.into_iter().partition(|event| event.kind() == Kind::Output);
+                for event in &stopped {
+                    trails.stop(event, causes::stateless_stop(self, operator, event));
+                }
+                Ok(outputs)
+            }
+        }
     }
 
     fn through_state(
@@ -147,6 +162,13 @@ impl<'r> Tracer<'r> {
         }
         Ok(())
     }
+}
+
+/// Selects the first event of each step that these rows began at an operator.
+fn set_off_by(operator: &Operator, rows: &[Rc<Event>]) -> Select {
+    let takes_inputs = operator.spec.is_stateful() || is_sink(operator);
+    let kinds: &[Kind] = if takes_inputs { &[Kind::Input] } else { &[Kind::Output, Kind::Drop, Kind::Error] };
+    Select { parents: Some(rows.iter().map(|row| row.event_id()).collect()), ..at(operator.id, kinds) }
 }
 
 /// For each input, the standing outputs that were made from it.

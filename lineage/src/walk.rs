@@ -3,6 +3,7 @@
 //! It moves whole sets of records one operator at a time, so the number of queries depends on the job's depth and not
 //! on how many rows there are.
 
+use std::collections::BTreeSet;
 use std::hash::BuildHasher;
 use std::rc::Rc;
 
@@ -39,6 +40,7 @@ pub(crate) struct Tracer<'r> {
     links: HashMap<EventId, Rc<[EventId]>>,
     logs: HashMap<(OperatorId, Row), (Slices, Rc<KeyLog<'r>>)>,
     identities: HashMap<EventId, Option<Identity>>,
+    prefetched: Vec<(Select, Vec<Event>)>,
     /// What is known of the watermarks that late rows met, by operator and time.
     pub advances: HashMap<(OperatorId, i64), Option<Advance<'r>>>,
     pub jumps: HashMap<(OperatorId, i64), Option<Finding>>,
@@ -56,6 +58,7 @@ impl<'r> Tracer<'r> {
             links: HashMap::default(),
             logs: HashMap::default(),
             identities: HashMap::default(),
+            prefetched: Vec::new(),
             advances: HashMap::default(),
             jumps: HashMap::default(),
             advances_left: None,
@@ -76,7 +79,20 @@ impl<'r> Tracer<'r> {
     }
 
     pub fn fetch(&mut self, select: Select) -> Result<Vec<Rc<Event>>> {
-        Ok(self.run.events(select)?.into_iter().map(|event| self.remember(Rc::new(event))).collect())
+        let events = match self.prefetched.iter().position(|(known, _)| *known == select) {
+            Some(place) => self.prefetched.swap_remove(place).1,
+            None => self.run.events(select)?,
+        };
+        Ok(events.into_iter().map(|event| self.remember(Rc::new(event))).collect())
+    }
+
+    /// Reads at once what `fetch` is about to be asked for in turn.
+    pub fn prefetch(&mut self, selects: Vec<Select>) -> Result<()> {
+        if selects.len() > 1 {
+            let answers = self.run.events_of_each(&selects)?;
+            self.prefetched = selects.into_iter().zip(answers).collect();
+        }
+        Ok(())
     }
 
     pub fn load(&mut self, ids: impl IntoIterator<Item = EventId>) -> Result<()> {
@@ -90,11 +106,10 @@ impl<'r> Tracer<'r> {
         Ok(())
     }
 
-    /// Reads the logs of these events' keys, for `log` to return. At a window operator it reads only the slices that
-    /// bear on them.
-    pub fn load_logs(&mut self, operator: &'r Operator, events: &[Rc<Event>]) -> Result<()> {
+    /// What `load_logs` has yet to read. At a window operator that is only the slices that bear on these events.
+    pub fn missing_logs(&self, operator: &Operator, events: &[Rc<Event>]) -> Option<Select> {
         let mut wanted = ALL_SLICES;
-        let mut keys = HashSet::default();
+        let mut keys = BTreeSet::new();
         for event in events {
             let slices = self.slices_around(operator, event);
             let known = self.logs.get(&(operator.id, event.key_row())).map(|(known, _)| *known);
@@ -105,15 +120,18 @@ impl<'r> Tracer<'r> {
                 }
             }
         }
-        if keys.is_empty() {
-            return Ok(());
-        }
-        let window_ends = (wanted != ALL_SLICES).then_some(wanted);
-        let events = self.fetch(Select {
+        (!keys.is_empty()).then(|| Select {
             keys: Some(keys.into_iter().collect()),
-            window_ends,
+            window_ends: (wanted != ALL_SLICES).then_some(wanted),
             ..at(operator.id, &kinds_needed(operator))
-        })?;
+        })
+    }
+
+    /// Reads the logs of these events' keys, for `log` to return.
+    pub fn load_logs(&mut self, operator: &'r Operator, events: &[Rc<Event>]) -> Result<()> {
+        let Some(select) = self.missing_logs(operator, events) else { return Ok(()) };
+        let wanted = select.window_ends.unwrap_or(ALL_SLICES);
+        let events = self.fetch(select)?;
         let inputs: Vec<_> = events.iter().filter(|event| event.kind() == Kind::Input).cloned().collect();
         for side in 0..operator.inputs.len() {
             // With an upsert key, equal rows are one row.

@@ -2,7 +2,7 @@
 
 use clickhouse::Client;
 use clickhouse::query::Query;
-use dyetrace_trace::{EventId, Value};
+use dyetrace_trace::{EventId, Kind, Value};
 
 use crate::seconds::{KINDS_OF_ANY_WINDOW, Seconds};
 use crate::{Select, cells};
@@ -16,11 +16,14 @@ const PARENT_BLOCK_BITS: u32 = 10;
 pub(crate) struct Filter {
     conditions: Vec<String>,
     bound: Vec<String>,
+    /// Nearly every granule has inputs or outputs, so the index of kinds would only cost time.
+    wants_common_kinds: bool,
 }
 
 impl Filter {
     pub fn new(run: u64, select: &Select) -> Self {
-        let mut filter = Self { conditions: vec![format!("run = {run}")], bound: Vec::new() };
+        let wants_common_kinds = select.kinds.iter().flatten().any(|kind| matches!(kind, Kind::Input | Kind::Output));
+        let mut filter = Self { conditions: vec![format!("run = {run}")], bound: Vec::new(), wants_common_kinds };
         filter.identities(select);
         filter.attributes(select);
         for (index, values) in &select.fields {
@@ -36,6 +39,8 @@ impl Filter {
     /// The query `HEAD CONDITION TAIL`.
     pub fn query(&self, client: &Client, head: &str, tail: &str) -> Query {
         let query = client.query(&format!("{head} {} {tail}", self.conditions.join(" AND ")));
+        let query =
+            if self.wants_common_kinds { query.with_setting("ignore_data_skipping_indices", "by_kind") } else { query };
         self.bound.iter().fold(query, Query::bind)
     }
 

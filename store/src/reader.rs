@@ -130,22 +130,51 @@ impl Reader {
     /// Hands over the events one at a time, in bounded memory. `visit` may use the reader too.
     pub fn scan(&self, run: &RunInfo, select: &Select, visit: &mut dyn FnMut(Event) -> ControlFlow<()>) -> Result<()> {
         let _timed = Timed::new(|| format!("{select:?}").replace(": None", ""));
+        let Some(limit) = select.limit else { return self.read(run, select, "", visit).map(drop) };
+        // The server stops early only for a plain limit, which copies of an event count against.
+        let (mut left, mut last_id, mut has_stopped) = (limit, None, false);
+        let rows = self.read(run, select, &format!("LIMIT {limit}"), &mut |event| {
+            (left, last_id) = (left - 1, Some(event.id));
+            has_stopped = visit(event).is_break();
+            if has_stopped { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
+        })?;
+        if has_stopped || left == 0 || rows < limit {
+            return Ok(());
+        }
+        let mut rest = |event: Event| match last_id {
+            Some(_) => {
+                last_id.take_if(|last| *last == event.id);
+                ControlFlow::Continue(())
+            }
+            None => visit(event),
+        };
+        self.read(run, select, &format!("LIMIT 1 BY id LIMIT {limit}"), &mut rest).map(drop)
+    }
+
+    /// Visits each event once, and returns how many rows that took.
+    fn read(
+        &self,
+        run: &RunInfo,
+        select: &Select,
+        limit: &str,
+        visit: &mut dyn FnMut(Event) -> ControlFlow<()>,
+    ) -> Result<u64> {
         let order = match select.order {
             Order::Id => "run, id",
             Order::IdDescending => "run DESC, id DESC",
             Order::Key => "key, id",
         };
-        let limit = select.limit.map(|limit| format!("LIMIT 1 BY id LIMIT {limit}")).unwrap_or_default();
         let columns = if select.without_rows { record::COLUMNS_WITHOUT_ROWS } else { "?fields" };
         let (head, tail) = (format!("SELECT {columns} FROM record_events WHERE"), format!("ORDER BY {order} {limit}"));
         // The caller sets the pace, so the limit on time applies to each page, not to the whole.
         let query = Filter::new(run.key(), select).query(&self.client(), &head, &tail);
         let query = query.with_setting("max_execution_time", "0");
         let mut cursor = self.wait(async { query.fetch::<Record>() })?;
-        let (mut builder, mut last_id) = (RowBuilder::default(), None);
+        let (mut builder, mut last_id, mut rows) = (RowBuilder::default(), None, 0);
         let next_page = |page: &mut Vec<Result<Event>>| {
             self.wait(async {
                 while let Some(record) = cursor.next().await? {
+                    rows += 1;
                     // Copies of an event are neighbours in every order.
                     if last_id.replace(record.id) != Some(record.id) {
                         page.push(record.into_event(&mut builder));
@@ -157,7 +186,8 @@ impl Reader {
                 Ok(false)
             })
         };
-        in_pages(next_page, |event| event.map(&mut *visit))
+        in_pages(next_page, |event| event.map(&mut *visit))?;
+        Ok(rows)
     }
 
     /// How many events `events` would give.

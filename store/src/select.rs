@@ -4,7 +4,7 @@ use dyetrace_trace::{EventId, Kind, OperatorId, Row, Selection, Value};
 
 /// The record events of one run that meet every condition set here. Each event comes once, however often it was
 /// stored. Sets may be of any size; an empty set matches nothing.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, PartialEq)]
 pub struct Select {
     pub operators: Option<Vec<OperatorId>>,
     pub ids: Option<Vec<EventId>>,

@@ -153,6 +153,8 @@ pub(super) fn findings(
     let records = distinct(rows.iter().flat_map(with_watermark));
     let count = total.unwrap_or(0).max(rows.len() as u64);
     let example = rows_in(tracer, operator, worst).remove(0);
+    let closing = example.window_end.filter(|_| Windows::at(&run.topology, operator).is_some()).map(|end| end - 1);
+    Advance::prefetch(tracer, operator, &[example.watermark, closing])?;
     let advance = Advance::to(tracer, operator, example.watermark)?;
 
     let name = describe::records(&tracer.origins(&example.event));
@@ -171,8 +173,8 @@ pub(super) fn findings(
         let moved = mover.map(|mover| format!(", where {} had moved it", describe::record(mover))).unwrap_or_default();
         message.push_str(&format!(" The watermark stood at {}{moved}.", describe::instant(watermark)));
     }
-    if let (Some(end), Some(_)) = (example.window_end, Windows::at(&run.topology, operator)) {
-        let closer = Advance::to(tracer, operator, Some(end - 1))?.and_then(|advance| advance.mover);
+    if let Some(end) = closing.map(|closing| closing + 1) {
+        let closer = Advance::to(tracer, operator, closing)?.and_then(|advance| advance.mover);
         let closer =
             closer.filter(|closer| advance.as_ref().and_then(|advance| advance.mover.as_ref()) != Some(closer));
         let closed = closer.map(|closer| format!(" by {}", describe::record(&closer))).unwrap_or_default();

@@ -8,6 +8,7 @@ use dyetrace_trace::graph::{Expr, Operator, Spec, Watermark};
 use dyetrace_trace::{DataType, Event, Kind, Timestamp, Value};
 
 use super::late::{self, LateRow};
+use crate::evaluate::emitted_row;
 use crate::run::at;
 use crate::table::rows_of;
 use crate::walk::Tracer;
@@ -44,7 +45,22 @@ pub(crate) struct Advance<'r> {
     pub mover: Option<Record>,
 }
 
+fn first_to_reach(maker: &Operator, time: i64) -> Select {
+    Select { event_times: Some((time, i64::MAX - 1)), limit: Some(1), ..at(maker.id, &[Kind::WatermarkOut]) }
+}
+
 impl<'r> Advance<'r> {
+    /// Reads at once what `to` will need first for each of these times.
+    pub fn prefetch(tracer: &mut Tracer<'r>, operator: &Operator, times: &[Option<i64>]) -> Result<()> {
+        let run = tracer.run;
+        let makers =
+            Vec::from_iter(makers(run, operator).into_iter().filter(|maker| run.streams.of(maker.id).count() == 1));
+        let is_new =
+            |time: &&i64| tracer.advances_left != Some(0) && !tracer.advances.contains_key(&(operator.id, **time));
+        let times = times.iter().flatten().filter(is_new);
+        tracer.prefetch(times.flat_map(|time| makers.iter().map(|maker| first_to_reach(maker, *time))).collect())
+    }
+
     pub fn to(tracer: &mut Tracer<'r>, operator: &Operator, time: Option<i64>) -> Result<Option<Self>> {
         let (run, Some(time)) = (tracer.run, time) else { return Ok(None) };
         if let Some(known) = tracer.advances.get(&(operator.id, time)) {
@@ -57,11 +73,7 @@ impl<'r> Advance<'r> {
         }
         let mut firsts = Vec::new();
         for maker in makers(run, operator) {
-            let select = Select {
-                event_times: Some((time, i64::MAX - 1)),
-                limit: Some(1),
-                ..at(maker.id, &[Kind::WatermarkOut])
-            };
+            let select = first_to_reach(maker, time);
             let exact = Select { event_times: Some((time, time)), ..select.clone() };
             let mut found = if run.streams.of(maker.id).count() > 1 { tracer.fetch(exact)? } else { Vec::new() };
             if found.is_empty() {
@@ -90,8 +102,14 @@ fn mover(tracer: &mut Tracer<'_>, maker: &Operator, advance: &Rc<Event>) -> Resu
         } else {
             Value::Timestamp(time)
         };
-        let (fields, field_times) = (vec![(*index, vec![value])], Some((time.millis, time.millis)));
-        row = tracer.fetch(Select { fields, field_times, limit: Some(1), ..rows_of(maker) })?.pop();
+        // The advance's own parent is that row at the operator before, where the engine emits watermarks at once.
+        tracer.load([advance.parent_id(), advance.head_id()].into_iter().flatten())?;
+        let parent = advance.parent_id().and_then(|id| tracer.event(id));
+        row = parent.filter(|parent| emitted_row(&tracer.run.topology, parent).get(*index) == value).cloned();
+        if row.is_none() {
+            let (fields, field_times) = (vec![(*index, vec![value])], Some((time.millis, time.millis)));
+            row = tracer.fetch(Select { fields, field_times, limit: Some(1), ..rows_of(maker) })?.pop();
+        }
     }
     let row = row.unwrap_or_else(|| advance.clone());
     tracer.walk_back([&row])?;

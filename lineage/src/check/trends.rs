@@ -123,9 +123,11 @@ fn growing_state(operator: &Operator, samples: &[Sample], thresholds: &Threshold
     if has_ttl || last < thresholds.state_entries || last < middle + middle / 4 || !sizes.is_sorted() {
         return None;
     }
-    let span = describe::duration(samples.last()?.time_ms - samples[0].time_ms);
+    // On a virtual clock a whole run may take no time.
+    let span = Some(samples.last()?.time_ms - samples[0].time_ms).filter(|span| *span > 0);
+    let span = span.map(|span| format!(" in {}", describe::duration(span))).unwrap_or_default();
     let message = format!(
-        "The state of {} has only grown: from {} to {last} entries in {span}, with no TTL.",
+        "The state of {} has only grown: from {} to {last} entries{span}, with no TTL.",
         operator.name, sizes[0]
     );
     Some(other(

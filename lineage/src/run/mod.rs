@@ -20,6 +20,7 @@ use crate::{Coverage, Position, Record, Result, RunState};
 
 /// Three missed heartbeats.
 const SILENT_AFTER_MS: i64 = 30_000;
+const QUERIES_AT_ONCE: usize = 4;
 
 #[derive(Clone)]
 pub struct Run {
@@ -163,6 +164,19 @@ impl Run {
         let mut events = Vec::new();
         self.for_each(select, |event| events.push(event))?;
         Ok(events)
+    }
+
+    /// Asks side by side, since much of a small query's time is the server's set-up on one thread.
+    pub(crate) fn events_of_each(&self, selects: &[Select]) -> Result<Vec<Vec<Event>>> {
+        let mut answers = Vec::new();
+        for selects in selects.chunks(QUERIES_AT_ONCE) {
+            std::thread::scope(|scope| {
+                let asked = Vec::from_iter(selects.iter().map(|select| scope.spawn(|| self.events(select.clone()))));
+                let joined = asked.into_iter().map(|asked| asked.join());
+                answers.extend(joined.map(|answer| answer.unwrap_or_else(|panic| std::panic::resume_unwind(panic))));
+            });
+        }
+        answers.into_iter().collect()
     }
 
     /// What a failed attempt met is still worth reporting, so this keeps void events.

@@ -70,6 +70,19 @@ impl Topology {
         Self { evaluator: Evaluator::new(&graph), graph, labels }
     }
 
+    /// The operators in groups, each of which is fed by earlier groups alone.
+    pub fn waves(&self) -> Vec<Vec<&Operator>> {
+        let (mut waves, mut depths) = (Vec::<Vec<&Operator>>::new(), BTreeMap::<OperatorId, usize>::new());
+        for operator in &self.graph.operators {
+            let feeders = operator.inputs.iter().flat_map(|input| &input.from);
+            let depth = feeders.filter_map(|feeder| Some(depths.get(feeder)? + 1)).max().unwrap_or(0);
+            depths.insert(operator.id, depth);
+            waves.resize_with(waves.len().max(depth + 1), Vec::new);
+            waves[depth].push(operator);
+        }
+        waves
+    }
+
     /// Takes names from `schema` for each source and sink of the same table whose column types agree.
     pub fn named_after(&self, schema: &Graph) -> Self {
         let mut graph = self.graph.clone();
