@@ -168,3 +168,16 @@ fn cancelling_aborts_a_query_that_would_never_end() {
     assert!(error.is_cancelled(), "{error}");
     reader.runs().unwrap();
 }
+
+#[test]
+fn copies_of_an_event_do_not_count_against_a_limit() {
+    let (home, events) = (Home::private(), sample::records(30));
+    home.administer("SYSTEM STOP MERGES");
+    sample::write(home.store_config(), [(); 3].map(|()| batch("thrice", events.clone())));
+    assert_eq!(home.administer("SELECT count() FROM record_events"), (3 * events.len()).to_string());
+    let reader = home.reader();
+    for limit in [1, 10, 90, 100] {
+        let read = reader.events(&reader.run(None).unwrap(), &Select { limit: Some(limit), ..Select::default() });
+        assert!(read.unwrap() == events[..events.len().min(limit as usize)], "limit {limit}");
+    }
+}
