@@ -82,6 +82,8 @@ impl<'a, W: Write> Recorder<'a, W> {
         let run = Run { id: job.id.clone(), name, engine: self.engine.clone() };
         let sender = Arc::new(Sender::connect(collector, run, pressure, BUFFER_BYTES, self.stop.clone())?);
         let mut stream = EventStream::new(StreamId::default(), sender.clone());
+        // The tasks report the dyes, with a hash for a masked value.
+        let rules = Vec::from_iter(rules.into_iter().filter(|rule| masks.is_empty() || !rule.text.contains('=')));
         let detail = Detail { rules: Some(RuleSet { rules }), masked: masks, ..Detail::default() };
         stream.control(Event { time_ms: now_ms(), detail: Some(Box::new(detail)), ..Event::of(Kind::Open) });
         self.open = Some((job.id.clone(), sender, stream));

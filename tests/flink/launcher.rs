@@ -77,6 +77,19 @@ fn a_dye_on_a_column_that_cannot_be_had_is_refused_by_name() {
 }
 
 #[test]
+fn the_jar_that_is_written_out_is_an_agent() {
+    let home = Home::shared();
+    let jar = home.write("written/agent.jar", "an older one");
+    home.run(["flink-agent", "-o", jar.to_str().unwrap()]).success();
+    let mut java = std::process::Command::new("java");
+    java.arg(format!("-javaagent:{}=colour=red", jar.display())).arg("-version");
+    Outcome::of(&mut java).success().complains("dyetrace: not tracing").complains("colour");
+
+    let nowhere = home.path().join("absent/agent.jar");
+    home.run(["flink-agent", "-o", nowhere.to_str().unwrap()]).exits(2).complains("cannot write");
+}
+
+#[test]
 fn without_java_the_option_says_what_is_missing() {
     let home = Home::shared();
     for arguments in [&["run", "--engine", "flink", "examples/flights/hourly.sql"][..], &["flink-agent", "-o", "x.jar"]]

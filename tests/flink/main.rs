@@ -6,6 +6,7 @@ mod graph;
 mod incidents;
 mod kafka;
 mod launcher;
+mod long_files;
 mod operators;
 mod sources;
 

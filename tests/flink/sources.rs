@@ -38,6 +38,10 @@ fn whole_rows_their_places_and_their_faults(version: &str) {
         let connector = format!("{}, 'scan.bounded.mode' = 'latest-offset'", crate::kafka::connector(&topic));
         check(flink, format, "kafka", &connector, &format!("{topic}:1"), [0, 1, 2, 3]);
     }
+    // Here, to share the JVM.
+    for format in ["csv", "json"] {
+        crate::long_files::check(flink, format);
+    }
 }
 
 fn check(flink: &mut TracedFlink, format: &str, label: &str, connector: &str, split: &str, offsets: [u64; 4]) {

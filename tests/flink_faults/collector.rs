@@ -1,6 +1,8 @@
 //! Whatever becomes of the collector, the job runs on, says so once, and the trace admits what it lacks.
 
-use dyetrace_harness::wait_for;
+use dyetrace_harness::deployment::Service;
+use dyetrace_harness::flink::{AgentOptions, VERSIONS};
+use dyetrace_harness::{Certificates, Home, wait_for};
 
 use crate::driver::{Collector, Driver, Drivers, Job};
 use crate::{assert_partial, assert_unchanged, departures, on_both_versions};
@@ -86,4 +88,35 @@ fn the_collector_is_killed_and_nothing_that_fits_is_lost(version: &'static str) 
     let why =
         wait_for("a whole trace", || Some(collector.ask(&WHY).json()).filter(|why| why["coverage"] == "complete"));
     assert_eq!(why["answers"][0]["record"]["fields"]["flights"], departures(&why).len());
+}
+
+#[test]
+fn a_guarded_collector_takes_only_a_job_with_its_token_that_trusts_it() {
+    let (home, folders) = (Home::shared(), [(); 2].map(|()| tempfile::tempdir().unwrap()));
+    let [ours, other] = folders.each_ref().map(|folder| Certificates::new(folder.path()));
+    let mut drivers = Drivers::of(VERSIONS[1]);
+    let driver = drivers.with_agent(true);
+    let mut attempt = |name: &str, token: &str, trusted: &Certificates| {
+        // The Java agent complains once of each address.
+        let agent = Service::agent(home, |command| {
+            command.args(["--spool-size", "0"]).env("DYETRACE_AGENT_TOKEN", "open-sesame");
+            command.env("DYETRACE_AGENT_TLS_CERT", &ours.certificate).env("DYETRACE_AGENT_TLS_KEY", &ours.key)
+        });
+        let run = Collector::absent(name, VERSIONS[1]);
+        let options = AgentOptions::new(&agent.address).with("name", &run.run).with("trace", "amounts.value=5");
+        let options = options.with("token-file", home.write(name, token).display());
+        driver.run(&Job::orders("flowing", options.with("tls-ca", trusted.authority.display())));
+        (agent, run, driver.logged().concat())
+    };
+
+    for (name, token, trusted, complaint) in
+        [("wrong-token", "open-barley", &ours, "the token is wrong"), ("wrong-ca", "open-sesame", &other, "PKIX")]
+    {
+        let (_agent, run, logged) = attempt(name, token, trusted);
+        assert!(logged.contains(complaint) && !logged.contains(token), "{logged}");
+        assert_eq!(run.count("SELECT count() FROM control"), 0);
+    }
+    let (_agent, run, logged) = attempt("guarded", "open-sesame\n", &ours);
+    assert_eq!(logged, "");
+    wait_for("the dyed order", || (run.count("SELECT count() FROM totals") == 1).then_some(()));
 }

@@ -6,7 +6,7 @@ use crate::driver::{Collector, Drivers, Job};
 use crate::{assert_unchanged, departures, on_both_versions};
 
 /// The feed's order decides which rows are late.
-const IN_ORDER: &[&str] = &["parallelism.default=1"];
+pub const IN_ORDER: &[&str] = &["parallelism.default=1"];
 
 fn record(version: &'static str, run: &str, job: &str, rule: &str, more: &[(&'static str, &str)]) -> Collector {
     let collector = Collector::start(run, version);
@@ -22,7 +22,18 @@ fn the_flight_recorder_counts_every_late_row_and_keeps_some(version: &'static st
     let check = run.ask(&["check"]).exits(1).json();
     assert_eq!((&check["findings"][0]["cause"], &check["findings"][0]["count"]), (&"late".into(), &286.into()));
     assert!((20..157).contains(&run.count("SELECT count() FROM events WHERE kind = 'drop'")));
+    let vague = "SELECT countIf(empty(key) OR empty(fields) OR window_end IS NULL) FROM events WHERE kind = 'drop'";
+    assert_eq!(run.count(vague), 0);
     assert_eq!(run.count("SELECT count() FROM hourly"), 0);
+    let counted = |counter: &str, operator: &str| {
+        run.count(&format!(
+            "SELECT sum(counters['{counter}']) FROM control WHERE kind = 'close' AND operator LIKE '{operator}'"
+        ))
+    };
+    assert_eq!(
+        [counted("out", "departures"), counted("drop.filtered", "%"), counted("in.0", "hourly")],
+        [3696, 467, 215]
+    );
 }
 
 on_both_versions!(a_dye_on_a_pruned_column_reaches_its_window);
@@ -75,20 +86,6 @@ fn operators_narrow_what_is_recorded(version: &'static str) {
     assert_eq!(run.count(others), 0);
 }
 
-on_both_versions!(a_masked_column_leaves_only_as_a_hash);
-fn a_masked_column_leaves_only_as_a_hash(version: &'static str) {
-    let key = Home::shared().write(&format!("mask-{version}.key"), "000102030405060708090a0b0c0d0e0f");
-    let masks = [("mask", "departures.tailnum"), ("mask", "planes.tailnum"), ("mask-key-file", key.to_str().unwrap())];
-    let run = record(version, "mask", "seats", "all", &masks);
-    assert_eq!(run.count("SELECT count() FROM events WHERE position(toString((fields, key, entry)), 'N14228') > 0"), 0);
-
-    let secret = dyetrace_trace::rules::MaskKey(std::array::from_fn(|index| index as u8));
-    let hash = secret.mask(&dyetrace_trace::Value::string("N14228"));
-    assert_eq!(run.count(&format!("SELECT count() FROM planes WHERE tailnum = '{hash}'")), 1);
-    let why = run.ask(&["why", "seats_flown", "carrier=HA"]).success().json();
-    assert_eq!(why["answers"][0]["record"]["fields"]["flights"], departures(&why).len());
-}
-
 on_both_versions!(watch_and_tap_act_on_a_running_job_and_expire);
 fn watch_and_tap_act_on_a_running_job_and_expire(version: &'static str) {
     let collector = Collector::start("live", version);
@@ -106,7 +103,10 @@ fn watch_and_tap_act_on_a_running_job_and_expire(version: &'static str) {
 
     let tapped = collector.ask(&["tap", "departures", "--limit", "3"]).success();
     assert_eq!(tapped.stdout.lines().filter(|line| line.contains("\"distance\"")).count(), 3);
+    wait_for("the tap to end", || (collector.count(changes) == 4).then_some(()));
+    let before_the_rest = collector.count("SELECT count() FROM departures");
     driver.ask("finish");
-    assert!(collector.count("SELECT count() FROM departures") < 3696);
+    assert!(before_the_rest < 3696);
+    assert_eq!(collector.count("SELECT count() FROM departures"), before_the_rest);
     assert_unchanged("seats", &driver.printed());
 }

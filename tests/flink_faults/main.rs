@@ -4,6 +4,7 @@ mod collector;
 mod driver;
 mod foreign;
 mod levels;
+mod masks;
 mod snapshots;
 
 use dyetrace_harness::{fold, on_both_versions, repo};

@@ -1,8 +1,10 @@
 import java.util.Map;
 import java.util.concurrent.ConcurrentSkipListMap;
 import java.util.concurrent.atomic.AtomicLong;
+import org.apache.flink.api.common.eventtime.WatermarkStrategy;
 import org.apache.flink.api.common.state.ValueStateDescriptor;
 import org.apache.flink.api.java.tuple.Tuple2;
+import org.apache.flink.streaming.api.datastream.DataStream;
 import org.apache.flink.streaming.api.environment.StreamExecutionEnvironment;
 import org.apache.flink.streaming.api.functions.KeyedProcessFunction;
 import org.apache.flink.streaming.api.functions.sink.v2.DiscardingSink;
@@ -30,14 +32,21 @@ public final class Orders {
         }
     }
 
-    /** With {@code congested} the sum is what is slow, so that orders pile up in the network. */
+    /**
+     * With {@code congested} the sum is what is slow, so that orders pile up in the network. With
+     * {@code stamped} an amount is also its order's event time.
+     */
     static void add(StreamExecutionEnvironment environment, String variant) {
         boolean congested = variant.equals("congested");
         TOTALS.clear();
         MADE.set(0);
         SUMMED.set(0);
-        environment.fromSequence(1, 3000).name("amounts")
-                .map(amount -> order(amount, !congested))
+        DataStream<Long> amounts = environment.fromSequence(1, 3000).name("amounts");
+        if (variant.equals("stamped")) {
+            amounts = amounts.assignTimestampsAndWatermarks(
+                    WatermarkStrategy.<Long>forMonotonousTimestamps().withTimestampAssigner((amount, none) -> amount));
+        }
+        amounts.map(amount -> order(amount, !congested))
                 .keyBy(order -> order.amount % 3)
                 .process(new Sum(congested))
                 .sinkTo(new DiscardingSink<>()).name("totals");

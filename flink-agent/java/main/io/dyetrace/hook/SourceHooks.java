@@ -111,19 +111,18 @@ public final class SourceHooks {
         private Line() {}
 
         @Advice.OnMethodEnter(suppress = Throwable.class)
-        static Object enter(
-                @Advice.Argument(1) byte[] bytes, @Advice.Argument(2) int start, @Advice.Argument(3) int length) {
-            return SourceEvents.lineBegins(bytes, start, length);
+        static Object enter() {
+            return SourceEvents.lineBegins();
         }
 
         @Advice.OnMethodExit(suppress = Throwable.class, onThrowable = Throwable.class)
         static void exit(
-                @Advice.Enter Object file,
+                @Advice.Enter Object fetch,
                 @Advice.Argument(1) byte[] bytes,
                 @Advice.Argument(2) int start,
                 @Advice.Argument(3) int length,
                 @Advice.Thrown Throwable thrown) {
-            SourceEvents.lineEnded(file, bytes, start, length, thrown);
+            SourceEvents.lineEnded(fetch, bytes, start, length, thrown);
         }
     }
 

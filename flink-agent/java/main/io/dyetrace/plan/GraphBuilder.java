@@ -137,6 +137,7 @@ final class GraphBuilder {
         PlannedOperator operator = source || sink
                 ? new PlannedOperator(kind(source ? "source" : "sink", "table", Json.object("name", name)))
                 : Specs.unknown();
+        operator.spec.addProperty("data_stream", true);
         operator.name = source || sink ? name : null;
         operator.description = node.getOperatorName();
         Transformation<?> producer = transformations.get(sink ? sides.get(0).get(0) : node.getId());

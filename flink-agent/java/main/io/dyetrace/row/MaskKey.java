@@ -33,6 +33,11 @@ public final class MaskKey {
         out.putByte(Tags.MASKED).putLong(hash(printed.getBytes(StandardCharsets.UTF_8)));
     }
 
+    /** As answers show it. */
+    public String show(String printed) {
+        return String.format("#%016x", hash(printed.getBytes(StandardCharsets.UTF_8)));
+    }
+
     long hash(byte[] message) {
         long[] v = {
             low ^ 0x736f6d6570736575L, high ^ 0x646f72616e646f6dL, low ^ 0x6c7967656e657261L, high ^ 0x7465646279746573L

@@ -59,14 +59,14 @@ class ObjectEncoder extends RowEncoder {
                 out.putByte(Tags.NULL);
                 return;
             }
-            Buffer elements = new Buffer();
+            int start = Tags.beginNested(out, Tags.ARRAY);
             for (Object next : (Iterable<?>) value) {
-                if (elements.size() > Tags.MAX_ROW_BYTES) {
+                if (out.size() > Tags.MAX_ROW_BYTES) {
                     break;
                 }
-                element.writeValue(next, elements);
+                element.writeValue(next, out);
             }
-            Tags.nested(out, Tags.ARRAY, elements);
+            Tags.endNested(out, start);
         }
     }
 }

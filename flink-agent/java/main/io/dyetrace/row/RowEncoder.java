@@ -62,8 +62,8 @@ public abstract class RowEncoder {
             out.putByte(Tags.NULL);
             return;
         }
-        Buffer fields = new Buffer();
-        writeFields(value, fields);
-        Tags.nested(out, Tags.ROW, fields);
+        int start = Tags.beginNested(out, Tags.ROW);
+        writeFields(value, out);
+        Tags.endNested(out, start);
     }
 }

@@ -52,11 +52,17 @@ final class Tags {
         opaque(out, (tag == STRING ? new String(start, StandardCharsets.UTF_8) : Arrays.toString(start)) + "…");
     }
 
-    /** Writes an ARRAY, MAP or ROW of these encoded values, if the row has room for it. */
-    static void nested(Buffer out, int tag, Buffer values) {
-        if (out.size() + values.size() <= MAX_ROW_BYTES) {
-            out.putByte(tag).putSized(values);
+    /** Starts an ARRAY, MAP or ROW. {@link #endNested} takes what this returns. */
+    static int beginNested(Buffer out, int tag) {
+        return out.putByte(tag).beginSized();
+    }
+
+    /** Takes its values back if the row has no room for them. */
+    static void endNested(Buffer out, int start) {
+        if (out.size() <= MAX_ROW_BYTES) {
+            out.endSized(start);
         } else {
+            out.truncate(start - 2);
             opaque(out, "[…]");
         }
     }

@@ -33,11 +33,17 @@ public final class EventStream {
     private long shed;
     private long shedSinceMs;
     private boolean ending;
+    private boolean timed = true;
 
     /** Takes the id that {@link Ids#stream} gives. */
     public EventStream(long base, Outlet outlet) {
         this.base = base;
         this.outlet = outlet;
+    }
+
+    /** From here on record events have no event time, window or watermark. */
+    public void leaveOutTimes() {
+        timed = false;
     }
 
     public long nextId() {
@@ -205,7 +211,7 @@ public final class EventStream {
     }
 
     private EventStream time(int field, long time) {
-        if (time != UNSET) {
+        if (time != UNSET && timed) {
             tag(field, VARINT).putVarint(time << 1 ^ time >> 63);
         }
         return this;

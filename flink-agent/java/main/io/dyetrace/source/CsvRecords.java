@@ -1,60 +1,65 @@
 package io.dyetrace.source;
 
 import io.dyetrace.agent.Fields;
+import io.dyetrace.agent.Hand;
 import java.io.IOException;
 import java.util.Iterator;
 import org.apache.flink.shaded.jackson2.com.fasterxml.jackson.databind.JsonNode;
 import org.apache.flink.shaded.jackson2.com.fasterxml.jackson.databind.MappingIterator;
+import org.apache.flink.shaded.jackson2.com.fasterxml.jackson.dataformat.csv.CsvParser;
 import org.apache.flink.shaded.jackson2.com.fasterxml.jackson.dataformat.csv.impl.CsvDecoder;
 
-/** Takes the place of a CSV file's iterator, to see each record whole, and the errors that Flink's reader swallows. */
+/** Takes the place of a CSV file's iterator, to see each record's text, and the errors that Flink's reader swallows. */
 final class CsvRecords extends MappingIterator<Object> {
     private final MappingIterator<?> original;
-    private final FileSplit split;
+    private final FileFetch fetch;
     private final CsvDecoder decoder;
-    /** Until Flink has made a row of it. */
-    private Object record;
+    private final CsvText text;
+    private final Hand record = new Hand();
+    /** Whether Flink has yet to make a row of the record. */
+    private boolean converting;
+
     private RuntimeException unreadable;
 
-    private CsvRecords(MappingIterator<?> original, FileSplit split) {
+    private CsvRecords(MappingIterator<?> original, FileFetch fetch) {
         super(null, null, null, null, false, null);
         this.original = original;
-        this.split = split;
+        this.fetch = fetch;
         decoder = (CsvDecoder) Fields.read(original.getParser(), "_reader");
+        text = CsvText.attach(decoder);
     }
 
-    static Object inPlaceOf(Object original, FileSplit split) {
-        CsvRecords records = new CsvRecords((MappingIterator<?>) original, split);
-        if (records.decoder == null) {
-            throw new IllegalStateException("the CSV parser has no decoder");
-        }
-        split.readBy(records);
+    static Object inPlaceOf(Object original, FileFetch fetch) {
+        CsvRecords records = new CsvRecords((MappingIterator<?>) original, fetch);
+        fetch.split.csv = new CsvDialect((CsvParser) records.original.getParser());
+        fetch.readBy(records);
         return records;
     }
 
     @Override
     public Object next() {
-        if (record != null) {
-            split.add(Fault.skipped("the format could not convert the row"));
-            record = null;
+        if (converting) {
+            converting = false;
+            fetch.add(Fault.skipped("the format could not convert the row"));
         }
-        long line = decoder.getCurrentRow();
-        split.beginRecord(line, null);
+        fetch.beginRecord(decoder.getCurrentRow());
+        text.beginRecord();
         try {
-            record = original.next();
+            Object next = original.next();
+            record.hold(next);
+            converting = true;
+            return next;
         } catch (RuntimeException e) {
             // Whether the reader goes on is not known yet.
             unreadable = e;
             throw e;
         }
-        split.beginRecord(line, record);
-        return record;
     }
 
     @Override
     public boolean hasNext() {
         if (unreadable != null) {
-            split.add(Fault.skipped(Fault.describe(unreadable)));
+            fetch.add(Fault.skipped(Fault.describe(unreadable)));
             unreadable = null;
         }
         return original.hasNext();
@@ -69,11 +74,11 @@ final class CsvRecords extends MappingIterator<Object> {
     static void read(Object iterator, Object row, Throwable thrown) {
         if (iterator instanceof CsvRecords) {
             CsvRecords records = (CsvRecords) iterator;
-            records.record = null;
+            records.converting = false;
             if (thrown != null) {
-                records.split.failed(thrown);
+                records.fetch.failed(thrown);
             } else if (row != null) {
-                records.split.produced();
+                records.text.endRecord(records.fetch);
             }
         }
     }
@@ -81,10 +86,11 @@ final class CsvRecords extends MappingIterator<Object> {
     /** Null where it cannot be told. */
     String columnOf(Object node) {
         // All empty values are one object.
-        if (record instanceof JsonNode && !((JsonNode) node).asText().isEmpty()) {
-            for (Iterator<String> names = ((JsonNode) record).fieldNames(); names.hasNext(); ) {
+        if (converting && record.get() instanceof JsonNode && !((JsonNode) node).asText().isEmpty()) {
+            JsonNode fields = (JsonNode) record.get();
+            for (Iterator<String> names = fields.fieldNames(); names.hasNext(); ) {
                 String name = names.next();
-                if (((JsonNode) record).get(name) == node) {
+                if (fields.get(name) == node) {
                     return name;
                 }
             }

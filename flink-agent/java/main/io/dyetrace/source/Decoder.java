@@ -17,7 +17,7 @@ import org.apache.flink.table.runtime.connector.source.ScanRuntimeProviderContex
 import org.apache.flink.table.types.logical.RowType;
 import org.apache.flink.table.types.utils.TypeConversions;
 
-/** Reads every column of a row with Flink's own format. A field that the job never reads may be bad, and is NULL. */
+/** Reads columns of a row with Flink's own format. A field that the job never reads may be bad, and is NULL. */
 interface Decoder {
     List<RowData> decode(Object raw) throws Exception;
 
@@ -28,20 +28,31 @@ interface Decoder {
         return raw -> List.of((RowData) converter.convert((JsonNode) raw, null));
     }
 
-    static Decoder ofMessages(RowType columns, Map<String, String> table, ClassLoader userCode) throws Exception {
-        String format = table.getOrDefault("format", table.get("value.format"));
-        String prefix = (table.containsKey("format") ? "" : "value.") + format + ".";
-        Map<String, String> options = new HashMap<>();
-        table.forEach((key, value) -> {
-            if (key.startsWith(prefix)) {
-                options.put(key.substring(prefix.length()), value);
+    /** Takes the format's options without their prefix. */
+    static Decoder ofMessages(RowType columns, String format, Map<String, String> options, ClassLoader userCode)
+            throws Exception {
+        Decoder lenient = open(columns, format, options, userCode, true);
+        if (!format.equals("json")) {
+            return lenient;
+        }
+        // The streaming parser is much the faster, but loses its place after a value of the wrong shape.
+        Decoder strict = open(columns, format, options, userCode, false);
+        return raw -> {
+            try {
+                return strict.decode(raw);
+            } catch (Exception badField) {
+                return lenient.decode(raw);
             }
-        });
-        options.remove("fail-on-missing-field");
-        options.put("ignore-parse-errors", "true");
-        // The streaming parser loses its place after a value of the wrong shape.
-        options.put("decode.json-parser.enabled", "false");
+        };
+    }
 
+    private static Decoder open(
+            RowType columns, String format, Map<String, String> given, ClassLoader userCode, boolean lenient)
+            throws Exception {
+        Map<String, String> options = new HashMap<>(given);
+        options.remove("fail-on-missing-field");
+        options.put("ignore-parse-errors", String.valueOf(lenient));
+        options.put("decode.json-parser.enabled", String.valueOf(!lenient));
         DeserializationSchema<RowData> schema = FactoryUtil
                 .discoverFactory(userCode, DeserializationFormatFactory.class, format)
                 .createDecodingFormat(null, Configuration.fromMap(options))

@@ -1,5 +1,6 @@
 package io.dyetrace.source;
 
+import io.dyetrace.agent.Hand;
 import java.lang.invoke.MethodHandle;
 import java.lang.invoke.MethodHandles;
 import java.lang.invoke.MethodType;
@@ -9,9 +10,11 @@ import java.lang.invoke.MethodType;
  * the job's own jar, and its client shaded, so a record is read through method handles, and only when asked for.
  */
 final class KafkaSplit extends Split {
+    final Parsing parsing = new Parsing();
+
     private final MethodHandle offset;
     private final MethodHandle value;
-    private Object record;
+    private final Hand record = new Hand();
     private int part;
 
     KafkaSplit(Object record) throws ReflectiveOperationException {
@@ -27,7 +30,7 @@ final class KafkaSplit extends Split {
     }
 
     void begin(Object next) {
-        record = next;
+        record.hold(next);
         part = -1;
     }
 
@@ -38,30 +41,30 @@ final class KafkaSplit extends Split {
             Fault fault = thrown != null ? Fault.thrown(thrown)
                     : message == null ? null : Fault.skipped(message, 0, message.length);
             if (fault != null) {
-                report(fault, rows);
+                report(fault, rows, null);
             }
         }
-        nulled.clear();
+        parsing.nulled.clear();
     }
 
     @Override
-    void next(SourceRows rows) {
+    void next(SourceRows rows, Object row) {
         part++;
-        if (!nulled.isEmpty()) {
-            nulled.forEach(fault -> report(fault, rows));
-            nulled.clear();
+        if (!parsing.nulled.isEmpty()) {
+            parsing.nulled.forEach(fault -> report(fault, rows, row));
+            parsing.nulled.clear();
         }
     }
 
-    private void report(Fault fault, SourceRows rows) {
+    private void report(Fault fault, SourceRows rows, Object row) {
         fault.offset = offset();
-        rows.report(fault, name);
+        rows.report(fault, name, row);
     }
 
     @Override
     long offset() {
         try {
-            return (long) offset.invokeExact(record);
+            return (long) offset.invokeExact(record.get());
         } catch (Throwable e) {
             throw new IllegalStateException(e);
         }
@@ -70,10 +73,16 @@ final class KafkaSplit extends Split {
     @Override
     Object raw() {
         try {
-            return (Object) value.invokeExact(record);
+            return (Object) value.invokeExact(record.get());
         } catch (Throwable e) {
             throw new IllegalStateException(e);
         }
+    }
+
+    @Override
+    boolean mayHold(Needle wanted) {
+        byte[] message = (byte[]) raw();
+        return message != null && wanted.mayBeIn(message, 0, message.length);
     }
 
     @Override

@@ -13,7 +13,7 @@ import org.apache.flink.shaded.jackson2.com.fasterxml.jackson.databind.JsonNode;
 public final class SourceEvents {
     static final ThreadLocal<SourceRows> OF_TASK = new ThreadLocal<>();
     /** The split that this thread is parsing. */
-    static final ThreadLocal<Split> PARSING = new ThreadLocal<>();
+    static final ThreadLocal<Parsing> PARSING = new ThreadLocal<>();
     /** By Flink's split, which the fetcher has, and by the split's state, which the task has. Neither has equals(). */
     private static final Map<Object, FileSplit> FILES = Collections.synchronizedMap(new WeakHashMap<>());
 
@@ -24,10 +24,9 @@ public final class SourceEvents {
     public static void fileAssigned(Object state, Object split) {
         SourceRows rows = OF_TASK.get();
         if (rows != null) {
-            FileSplit file = new FileSplit((FileSourceSplit) split, rows.readsAgain());
+            FileSplit file = rows.assign((FileSourceSplit) split);
             FILES.put(split, file);
             FILES.put(state, file);
-            rows.watch(file);
         }
     }
 
@@ -41,50 +40,51 @@ public final class SourceEvents {
     // ---- Files, on the fetcher's thread ----
 
     public static void fileOpening(Object split) {
-        PARSING.set(FILES.get(split));
+        FileSplit file = FILES.get(split);
+        PARSING.set(file == null ? null : new FileFetch(file));
     }
 
     public static void fileEnded() {
-        FileSplit file = file();
-        if (file != null) {
-            file.endOfFile();
+        FileFetch fetch = fetch();
+        if (fetch != null) {
+            fetch.split.parsed = true;
         }
         PARSING.remove();
     }
 
     public static Object csvIterator(Object original) {
-        FileSplit file = file();
-        return file == null ? original : CsvRecords.inPlaceOf(original, file);
+        FileFetch fetch = fetch();
+        return fetch == null ? original : CsvRecords.inPlaceOf(original, fetch);
     }
 
     public static void csvRead(Object iterator, Object row, Throwable thrown) {
         CsvRecords.read(iterator, row, thrown);
     }
 
-    public static Object lineBegins(byte[] bytes, int start, int length) {
-        FileSplit file = file();
-        if (file != null) {
-            file.beginLine(bytes, start, length);
+    public static Object lineBegins() {
+        FileFetch fetch = fetch();
+        if (fetch != null) {
+            fetch.beginLine();
         }
-        return file;
+        return fetch;
     }
 
     public static void lineGaveRow() {
-        FileSplit file = file();
-        if (file != null) {
-            file.produced();
+        FileFetch fetch = fetch();
+        if (fetch != null) {
+            fetch.produced();
         }
     }
 
-    public static void lineEnded(Object file, byte[] bytes, int start, int length, Throwable thrown) {
-        if (file != null) {
-            ((FileSplit) file).endLine(bytes, start, length, thrown);
+    public static void lineEnded(Object fetch, byte[] bytes, int start, int length, Throwable thrown) {
+        if (fetch != null) {
+            ((FileFetch) fetch).endLine(bytes, start, length, thrown);
         }
     }
 
-    private static FileSplit file() {
-        Split split = PARSING.get();
-        return split instanceof FileSplit ? (FileSplit) split : null;
+    private static FileFetch fetch() {
+        Parsing parsing = PARSING.get();
+        return parsing instanceof FileFetch ? (FileFetch) parsing : null;
     }
 
     // ---- Kafka ----
@@ -94,7 +94,7 @@ public final class SourceEvents {
         if (rows != null) {
             if (!rows.isIn(state)) {
                 rows.enter(state, rows.partition(state, record));
-                PARSING.set(rows.current());
+                PARSING.set(((KafkaSplit) rows.current()).parsing);
             }
             ((KafkaSplit) rows.current()).begin(record);
         }
@@ -112,7 +112,7 @@ public final class SourceEvents {
 
     public static void nodeGaveNull(Object value) {
         JsonNode node = (JsonNode) value;
-        Split split = node == null || node.isNull() || node.isMissingNode() ? null : PARSING.get();
+        Parsing split = node == null || node.isNull() || node.isMissingNode() ? null : PARSING.get();
         if (split != null) {
             split.fieldNulled(split.columnOf(node), node.isValueNode() ? node.asText() : node.toString());
         }
@@ -121,7 +121,7 @@ public final class SourceEvents {
     public static void tokenGaveNull(Object value) throws IOException {
         JsonParser parser = (JsonParser) value;
         JsonToken token = parser == null ? null : parser.currentToken();
-        Split split = token == null || token == JsonToken.VALUE_NULL ? null : PARSING.get();
+        Parsing split = token == null || token == JsonToken.VALUE_NULL ? null : PARSING.get();
         if (split != null) {
             split.fieldNulled(parser.currentName(), parser.getText());
         }

@@ -10,9 +10,12 @@ import io.dyetrace.send.Buffer;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.Map;
+import java.util.Queue;
 import java.util.WeakHashMap;
+import java.util.concurrent.ArrayBlockingQueue;
 import java.util.function.BiPredicate;
 import org.apache.flink.api.java.tuple.Tuple;
+import org.apache.flink.connector.file.src.FileSourceSplit;
 
 /** What one source subtask knows of the row that it is emitting. Used on the task's thread only. */
 public final class SourceRows {
@@ -22,6 +25,9 @@ public final class SourceRows {
         void report(String errorClass, String text, String split, long offset);
     }
 
+    /** Enough for what Flink reads ahead. */
+    private static final int SPARE_PAGES = 512;
+
     private final RowEncoder emitted;
     private final Errors errors;
     private final boolean masked;
@@ -30,14 +36,13 @@ public final class SourceRows {
     private final WholeRow whole;
     private final List<BiPredicate<Object, Split>> dyes = new ArrayList<>();
     private final List<FileSplit> files = new ArrayList<>();
+    private final Queue<Page> sparePages = new ArrayBlockingQueue<>(SPARE_PAGES);
     private final Map<Object, KafkaSplit> partitions = new WeakHashMap<>();
 
     private Object splitState;
     /** Null for a connector without hooks. */
     private Split split;
     private long count;
-    /** Only while its faults are reported. */
-    private Object rowInHand;
 
     /**
      * Called on the task's thread, before the source opens.
@@ -63,9 +68,7 @@ public final class SourceRows {
     public void next(Object row) {
         count++;
         if (split != null) {
-            rowInHand = row;
-            split.next(this);
-            rowInHand = null;
+            split.next(this, row);
         }
     }
 
@@ -138,15 +141,12 @@ public final class SourceRows {
         SourceEvents.PARSING.remove();
     }
 
-    void report(Fault fault, String splitName) {
+    /** {@code rowInHand} is null where the fault comes with no row. */
+    void report(Fault fault, String splitName, Object rowInHand) {
         boolean nulled = whole != null && fault.errorClass.equals(Fault.NULLED_FIELD);
         // The text could quote a masked value.
         String text = masked ? "" : nulled ? whole.explain(fault, rowInHand) : fault.text;
         errors.report(fault.errorClass, text, splitName, fault.offset);
-    }
-
-    boolean readsAgain() {
-        return whole != null && whole.hasPrunedColumns();
     }
 
     /** A DataStream's own deserializer may emit nothing on purpose. */
@@ -154,8 +154,10 @@ public final class SourceRows {
         return whole != null && whole.hasFormat();
     }
 
-    void watch(FileSplit file) {
+    FileSplit assign(FileSourceSplit assigned) {
+        FileSplit file = new FileSplit(assigned, whole != null && whole.hasPrunedColumns(), sparePages);
         files.add(file);
+        return file;
     }
 
     KafkaSplit partition(Object state, Object record) throws ReflectiveOperationException {

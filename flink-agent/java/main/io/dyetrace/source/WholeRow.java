@@ -9,7 +9,6 @@ import io.dyetrace.row.RowEncoder;
 import io.dyetrace.row.SqlEncoder;
 import io.dyetrace.row.SqlValues;
 import io.dyetrace.send.Buffer;
-import java.nio.charset.StandardCharsets;
 import java.util.ArrayList;
 import java.util.Arrays;
 import java.util.HashMap;
@@ -17,7 +16,6 @@ import java.util.List;
 import java.util.Map;
 import java.util.Objects;
 import java.util.function.BiPredicate;
-import org.apache.flink.shaded.jackson2.com.fasterxml.jackson.databind.JsonNode;
 import org.apache.flink.table.data.GenericRowData;
 import org.apache.flink.table.data.RowData;
 import org.apache.flink.table.types.logical.LogicalType;
@@ -32,14 +30,21 @@ final class WholeRow {
     private final RowData.FieldGetter[] getters;
     private final boolean[] pruned;
     private final int physicalColumns;
+    /** Null where the table has none. */
+    private final String format;
+    /** The format's, without their prefix. */
     private final Map<String, String> options = new HashMap<>();
+    /** The columns that are read again. */
+    private final List<RowType.RowField> again = new ArrayList<>();
+
     private final ClassLoader userCode;
     private final RowEncoder encoder;
     private final GenericRowData whole;
 
     private Decoder decoder;
     private boolean broken;
-    private Object lastRaw;
+    private Split lastSplit;
+    private long lastOffset;
     private List<RowData> lastRows = List.of();
 
     WholeRow(JsonObject operator, List<String> names, RowEncoder emitted, Mask mask, ClassLoader userCode) {
@@ -47,9 +52,19 @@ final class WholeRow {
         this.userCode = userCode;
         JsonObject spec = operator.getAsJsonObject("spec");
         JsonObject table = spec.has("table") ? spec.getAsJsonObject("table") : new JsonObject();
+        Map<String, String> declaredOptions = new HashMap<>();
         if (table.has("options")) {
-            table.getAsJsonObject("options").asMap().forEach((key, value) -> options.put(key, value.getAsString()));
+            table.getAsJsonObject("options").asMap().forEach((key, it) -> declaredOptions.put(key, it.getAsString()));
         }
+        format = declaredOptions.getOrDefault("format", declaredOptions.get("value.format"));
+        String prefix = (declaredOptions.containsKey("format") ? "" : "value.") + format + ".";
+        declaredOptions.forEach((key, value) -> {
+            if (key.startsWith(prefix)) {
+                options.put(key.substring(prefix.length()), value);
+            }
+        });
+        // The fields of a CSV message have no names to pick them by.
+        boolean readsAll = "csv".equals(format) && !"filesystem".equals(declaredOptions.get("connector"));
         physicalColumns = names.size() - (table.has("metadata") ? table.getAsJsonArray("metadata").size() : 0);
 
         List<LogicalType> emittedTypes = ((SqlEncoder) emitted).types();
@@ -60,7 +75,10 @@ final class WholeRow {
             JsonObject declared = operator.getAsJsonArray("columns").get(i).getAsJsonObject().getAsJsonObject("type");
             pruned[i] = places[i] < 0;
             types.add(pruned[i] ? Types.parse(declared) : emittedTypes.get(places[i]));
-            getters[i] = SqlValues.getter(types.get(i), pruned[i] ? i : places[i]);
+            getters[i] = SqlValues.getter(types.get(i), pruned[i] ? again.size() : places[i]);
+            if (pruned[i] || (readsAll && i < physicalColumns)) {
+                again.add(new RowType.RowField(names.get(i), types.get(i)));
+            }
         }
         encoder = new SqlEncoder(types, mask);
         whole = spec.has("emits") ? new GenericRowData(places.length) : null;
@@ -76,7 +94,7 @@ final class WholeRow {
     }
 
     boolean hasFormat() {
-        return options.containsKey("format") || options.containsKey("value.format");
+        return format != null;
     }
 
     boolean hasPrunedColumns() {
@@ -103,31 +121,11 @@ final class WholeRow {
         LogicalType type = types.get(column);
         Object wanted = text.equalsIgnoreCase("null") ? null : SqlValues.parse(type, text);
         boolean spelledOneWay = type.isAnyOf(LogicalTypeFamily.CHARACTER_STRING, LogicalTypeFamily.INTEGER_NUMERIC);
-        if (!pruned[column] || wanted == null || !spelledOneWay) {
-            return (row, split) -> Objects.equals(value(column, row, split), wanted);
+        Needle needle = pruned[column] && wanted != null && spelledOneWay ? Needle.of(wanted, format, options) : null;
+        if (needle != null) {
+            return (row, split) -> split != null && split.mayHold(needle) && wanted.equals(value(column, row, split));
         }
-        // Reading each row again would double the cost of parsing, so first look for the text.
-        String spelled = wanted.toString();
-        byte[] bytes = spelled.getBytes(StandardCharsets.UTF_8);
-        String name = names.get(column);
-        return (row, split) -> split != null && mayHold(split.raw(), name, spelled, bytes)
-                && wanted.equals(value(column, row, split));
-    }
-
-    private static boolean mayHold(Object raw, String column, String text, byte[] bytes) {
-        if (raw instanceof JsonNode) {
-            return ((JsonNode) raw).path(column).asText().contains(text.startsWith("-") ? text.substring(1) : text);
-        }
-        byte[] message = raw == null ? new byte[0] : (byte[]) raw;
-        for (int at = 0; at < message.length; at++) {
-            boolean escaped = message[at] == '\\' || (message[at] == '"' && text.indexOf('"') >= 0);
-            if (escaped || bytes.length == 0 || (message[at] == bytes[0]
-                    && Arrays.equals(
-                            message, at, Math.min(at + bytes.length, message.length), bytes, 0, bytes.length))) {
-                return true;
-            }
-        }
-        return false;
+        return (row, split) -> Objects.equals(value(column, row, split), wanted);
     }
 
     /**
@@ -157,12 +155,12 @@ final class WholeRow {
     }
 
     private RowData readAgain(Split split) {
-        Object raw = split == null ? null : split.raw();
-        if (raw != lastRaw) {
-            lastRaw = raw;
-            lastRows = raw == null || broken ? List.of() : decode(raw);
+        if (split != null && (split != lastSplit || split.offset() != lastOffset)) {
+            lastSplit = split;
+            lastOffset = split.offset();
+            lastRows = broken ? List.of() : decode(split);
         }
-        if (raw != null && split.part() < lastRows.size()) {
+        if (split != null && split.part() < lastRows.size()) {
             return lastRows.get(split.part());
         }
         Faults.note(
@@ -170,18 +168,20 @@ final class WholeRow {
         return null;
     }
 
-    private List<RowData> decode(Object raw) {
-        Split parsing = SourceEvents.PARSING.get();
+    private List<RowData> decode(Split split) {
+        Parsing parsing = SourceEvents.PARSING.get();
         // What this reading nulls is no fault of the job's.
         SourceEvents.PARSING.set(null);
         try {
+            Object raw = split.raw();
+            if (raw == null) {
+                return List.of();
+            }
             if (decoder == null) {
                 broken = true;
-                RowType physical = RowType.of(
-                        types.subList(0, physicalColumns).toArray(new LogicalType[0]),
-                        names.subList(0, physicalColumns).toArray(new String[0]));
+                RowType columns = new RowType(again);
                 decoder = raw instanceof byte[]
-                        ? Decoder.ofMessages(physical, options, userCode) : Decoder.ofCsvRecords(physical);
+                        ? Decoder.ofMessages(columns, format, options, userCode) : Decoder.ofCsvRecords(columns);
                 broken = false;
             }
             return decoder.decode(raw);

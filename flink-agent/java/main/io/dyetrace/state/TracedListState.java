@@ -41,7 +41,9 @@ final class TracedListState<K, N, V>
 
     private void wroteAll(List<V> values) {
         if (values != null) {
-            values.forEach(value -> probe.wrote(null, value));
+            for (V value : values) {
+                probe.wrote(null, value);
+            }
         }
     }
 }

@@ -33,8 +33,7 @@ final class Anomalies {
         long sliceEnd = operator.windows.sliceEnd(step);
         long due = sliceEnd == UNSET ? step.eventTime() : operator.windows.lastEnd(sliceEnd) - 1;
         long watermark = operator.watermarks.combined;
-        long allowed = operator.spec.number(0, "spec", "allowed_lateness_ms")
-                + operator.spec.number(0, "spec", "window", "shape", "gap_ms");
+        long allowed = operator.windows.allowedLatenessMs;
         late(step, false, due == UNSET || watermark == UNSET ? UNSET : watermark - due - allowed + 1);
     }
 

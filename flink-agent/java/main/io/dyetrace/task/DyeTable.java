@@ -5,7 +5,6 @@ import static io.dyetrace.send.EventStream.UNSET;
 import io.dyetrace.agent.Faults;
 import io.dyetrace.send.Buffer;
 import io.dyetrace.wire.Selection;
-import java.nio.ByteBuffer;
 import java.util.ArrayList;
 import java.util.BitSet;
 import java.util.Iterator;
@@ -57,11 +56,11 @@ final class DyeTable {
         boolean watched;
 
         int neighbours = NEIGHBOURS;
-        private ByteBuffer key;
+        private Buffer key;
         private long bytes;
     }
 
-    private final Map<ByteBuffer, Entry> entries = new LinkedHashMap<>(16, 0.75f, true);
+    private final Map<Buffer, Entry> entries = new LinkedHashMap<>(16, 0.75f, true);
     /** By the hash that Flink has for a key, so that a key which is not here is turned away unencoded. */
     private final BitSet filter = new BitSet();
 
@@ -89,14 +88,17 @@ final class DyeTable {
     }
 
     Entry find(Buffer key) {
-        return entries.get(ByteBuffer.wrap(key.toArray()));
+        return entries.get(key);
     }
 
     void add(Object key, Buffer encodedKey, Waiting waiting) {
         filter.set(key.hashCode() & (FILTER_BITS - 1));
-        ByteBuffer bytesOfKey = ByteBuffer.wrap(encodedKey.toArray());
-        Entry entry = entries.computeIfAbsent(bytesOfKey, absent -> new Entry());
-        entry.key = bytesOfKey;
+        Entry entry = entries.get(encodedKey);
+        if (entry == null) {
+            entry = new Entry();
+            entry.key = encodedKey.copy();
+            entries.put(entry.key, entry);
+        }
         entry.watched |= waiting.chosen == Selection.SELECTION_DYED;
         watches |= entry.watched;
         if (entry.waiting.stream().noneMatch(waiting::isLike)) {
@@ -127,9 +129,10 @@ final class DyeTable {
             }
             return;
         }
-        entry.bytes = OVERHEAD_BYTES + entry.key.capacity();
-        entry.waiting.forEach(
-                waiting -> entry.bytes += OVERHEAD_BYTES + (waiting.row == null ? 0 : waiting.row.length));
+        entry.bytes = OVERHEAD_BYTES + entry.key.size();
+        for (Waiting waiting : entry.waiting) {
+            entry.bytes += OVERHEAD_BYTES + (waiting.row == null ? 0 : waiting.row.length);
+        }
         bytes += entry.bytes;
     }
 

@@ -25,6 +25,11 @@ final class Follower {
         table.clear();
     }
 
+    /** False only if no dyed row has reached this key. */
+    boolean mayWatch(Object key) {
+        return table.watches() && table.mayHold(key);
+    }
+
     boolean watches(Step step) {
         Entry entry = table.watches() ? find(step) : null;
         return entry != null && entry.watched;

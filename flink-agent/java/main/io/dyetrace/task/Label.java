@@ -4,6 +4,8 @@ import io.dyetrace.wire.Selection;
 
 /** What travels with a record to the operators that read it. One object serves record after record. */
 final class Label {
+    /** The id of the operator of this task that emits the record; else 0. */
+    final int emitter;
     /** The record's OUTPUT, or 0. */
     long id;
     /** The earliest recorded OUTPUT that it comes from through stateless operators, or 0. */
@@ -12,8 +14,10 @@ final class Label {
     Selection chosen;
     /** For a partial aggregate, the rows in it; else 0. */
     long rows;
-    /** The source in this task that still holds the row which the record was made from. */
-    SourceTrace source;
+
+    Label(int emitter) {
+        this.emitter = emitter;
+    }
 
     void clear() {
         id = 0;

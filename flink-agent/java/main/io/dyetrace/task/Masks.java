@@ -3,15 +3,23 @@ package io.dyetrace.task;
 import com.google.gson.JsonElement;
 import com.google.gson.JsonObject;
 import io.dyetrace.agent.Faults;
+import io.dyetrace.agent.Level;
 import io.dyetrace.agent.Options;
+import io.dyetrace.plan.Types;
 import io.dyetrace.row.Mask;
 import io.dyetrace.row.MaskKey;
+import io.dyetrace.row.SqlValues;
+import io.dyetrace.wire.Rule;
+import io.dyetrace.wire.RuleSet;
 import java.util.BitSet;
 import java.util.Collection;
 import java.util.HashMap;
+import java.util.HashSet;
 import java.util.List;
 import java.util.Map;
+import java.util.Set;
 import java.util.function.IntPredicate;
+import org.apache.flink.table.types.logical.LogicalType;
 
 /** Follows masked columns through the graph. Wherever it cannot tell a column's origin, the column is masked. */
 final class Masks {
@@ -23,8 +31,10 @@ final class Masks {
     private final Map<Integer, Spec> operators = new HashMap<>();
     /** Per planned operator, the masked columns of the rows that it sends downstream. */
     private final Map<Integer, BitSet> emitted = new HashMap<>();
+    /** The planned operators at or after code of the job's own that sees masked columns, and may take times from them. */
+    private final Set<Integer> untimed = new HashSet<>();
 
-    /** Takes the planner's operators, inputs first. */
+    /** Takes the planner's operators, inputs first. Throws {@link IllegalArgumentException} for a mask that it refuses. */
     Masks(Options options, Collection<JsonObject> planned) {
         names = options.masks();
         key = names.isEmpty() ? null : MaskKey.read(options.maskKeyFile());
@@ -32,6 +42,86 @@ final class Masks {
             Spec operator = new Spec(json);
             operators.put(operator.id, operator);
             emitted.put(operator.id, derive(operator));
+            refuseMaskedTime(operator);
+            boolean opaque = operator.at("spec", "data_stream") != null && !anything(operator).isEmpty();
+            boolean follows = !where(operator.sides(), side -> operator.integers("inputs", side, "from").stream()
+                            .anyMatch(untimed::contains))
+                    .isEmpty();
+            if (follows || (opaque && !operator.is("sink"))) {
+                untimed.add(operator.id);
+            }
+        }
+    }
+
+    /** Watermarks, window ends and timers would give an event time away, and are of no use as hashes. */
+    private void refuseMaskedTime(Spec operator) {
+        boolean source = operator.is("source");
+        JsonElement clause =
+                source ? operator.at("spec", "watermark") : operator.is("watermark") ? operator.at("spec") : null;
+        if (clause == null) {
+            return;
+        }
+        JsonObject watermark = clause.getAsJsonObject();
+        BitSet columns = source ? declared(operator) : arriving(operator, 0);
+        for (String part : List.of("time", "expression")) {
+            if (watermark.get(part) instanceof JsonObject && reads(watermark.get(part), columns)) {
+                throw new IllegalArgumentException("cannot mask what the time attribute "
+                        + watermark.get("column_name").getAsString() + " is computed from");
+            }
+        }
+    }
+
+    /** Whether the operator's times could come from a masked column, by a way that the graph does not show. */
+    boolean hidesTimes(Spec operator) {
+        boolean hides = operators.isEmpty() ? !names.isEmpty() : untimed.contains(operator.id);
+        if (hides) {
+            Faults.note("event times could come from a masked column, so times, windows and watermarks are left out");
+        }
+        return hides;
+    }
+
+    /** The rules as the trace shows them: a dye of a masked column has a hash for its value. */
+    RuleSet shown(RuleSet rules) {
+        RuleSet.Builder shown = RuleSet.newBuilder();
+        for (Rule rule : rules.getRulesList()) {
+            try {
+                Level level = Level.parse(rule.getText());
+                boolean hidden = key != null && level.form == Level.Form.DYE && !isInTheClear(level);
+                shown.addRules(hidden ? rule.toBuilder().setText(hashed(level)).build() : rule);
+            } catch (IllegalArgumentException noRule) {
+                shown.addRules(rule);
+            }
+        }
+        return shown.build();
+    }
+
+    private boolean isInTheClear(Level dye) {
+        Spec source = sourceOf(dye);
+        return source != null && !declared(source).get(source.column(dye.field));
+    }
+
+    private String hashed(Level dye) {
+        Spec source = sourceOf(dye);
+        String printed = source == null
+                ? dye.value
+                : printed(source.at("columns", source.column(dye.field), "type").getAsJsonObject(), dye.value);
+        return dye.table + "." + dye.field + "=" + key.show(printed);
+    }
+
+    /** Null if the graph does not have the dye's column. */
+    private Spec sourceOf(Level dye) {
+        return operators.values().stream()
+                .filter(source -> source.is("source") && source.isTable(dye.table) && source.column(dye.field) >= 0)
+                .findFirst()
+                .orElse(null);
+    }
+
+    private static String printed(JsonObject declared, String value) {
+        try {
+            LogicalType type = Types.parse(declared);
+            return SqlValues.print(type, SqlValues.parse(type, value));
+        } catch (RuntimeException notOfItsType) {
+            return value;
         }
     }
 
@@ -80,6 +170,10 @@ final class Masks {
                 String field = name.substring(dot + 1);
                 BitSet named = where(table.array("columns").size(), i -> table.text("columns", i, "name")
                         .equalsIgnoreCase(field));
+                if (table.array("spec", "unrecorded").asList().stream()
+                        .anyMatch(unread -> unread.getAsString().equalsIgnoreCase(field))) {
+                    continue;
+                }
                 if (named.isEmpty()) {
                     Faults.note("the mask " + name + " names no known column, so all of " + table.name + " is masked");
                 }

@@ -23,6 +23,9 @@ public final class OperatorTrace {
     private static final int TIMED_EVERY = 256;
 
     final TaskTrace task;
+    /** Its place among the task's operators. */
+    final int index;
+
     final StreamOperator<?> instance;
     final Spec spec;
     final EventStream stream;
@@ -37,27 +40,34 @@ public final class OperatorTrace {
     final RowEncoder outputEncoder;
     final RowEncoder keyEncoder;
     /** The label of the record that it is emitting. */
-    final Label out = new Label();
+    final Label out;
 
     /** Whether every recorded step has an INPUT. */
     final boolean keepsInputs;
 
     final boolean masked;
+    final boolean untimed;
     final boolean local;
     final boolean global;
     final boolean sink;
     final boolean keyed;
-    private final boolean stateful;
+    final boolean stateful;
+    final boolean filters;
     private final boolean bundles;
-    private final boolean filters;
     /** Whether a step that neither changes state nor emits has discarded a retraction; or a late row. */
     private final boolean ignoresRetractions;
 
     private final boolean ignoresLateRows;
 
+    /** Whether only {@link #mayHaveDropped} shows some of its drops. */
+    boolean dropsUnseen;
+
     Recording recording;
-    /** The open step, or null. */
+    QuietStep quiet = new QuietStep(this);
+    /** The open step; null if there is none, or it is quiet. */
     Step step;
+    /** Whether it is chained straight to a source. */
+    boolean readsSource;
 
     Object combiner;
     boolean usesTimers;
@@ -68,19 +78,25 @@ public final class OperatorTrace {
     boolean timed;
     long downstreamNanos;
 
-    private final Step outermost = new Step(this, null);
     private final Buffer outputFields = new Buffer();
+    private Step outermost = new Step(this, null);
     private Counter[] lateCounters = new Counter[0];
     private long lateCount;
     private long changesBefore;
     private long startNanos;
+    /** The records until one is timed, and the quiet step's allowance when that was counted. */
+    private int untilTimed;
+
+    private int allowed;
     private boolean inBundle;
     private boolean missedWrites;
     private Step beforeBundle;
-    private OperatorTrace activeBeforeBundle;
+    private int activeBeforeBundle;
 
-    OperatorTrace(TaskTrace task, StreamOperator<?> instance, StreamConfig config, Spec spec, EventStream stream) {
+    OperatorTrace(
+            TaskTrace task, int index, StreamOperator<?> instance, StreamConfig config, Spec spec, EventStream stream) {
         this.task = task;
+        this.index = index;
         this.instance = instance;
         this.spec = spec;
         this.stream = stream;
@@ -101,6 +117,10 @@ public final class OperatorTrace {
                 : RowEncoder.of(keySerializer, masks.key(spec));
 
         masked = !masks.anything(spec).isEmpty();
+        untimed = masks.hidesTimes(spec);
+        if (untimed) {
+            stream.leaveOutTimes();
+        }
         global = spec.text("spec", "phase").equals("global");
         sink = spec.is("sink");
         stateful = spec.isStateful();
@@ -108,7 +128,9 @@ public final class OperatorTrace {
         filters = spec.is("calc") || instance.getClass().getName().endsWith(".StreamFilter");
         ignoresRetractions = !bundles && spec.is("group_aggregate", "materialize");
         ignoresLateRows = Fields.isA(instance, "RowTimeSortOperator");
+        dropsUnseen = ignoresRetractions || ignoresLateRows;
 
+        out = new Label(spec.id);
         stats = new Stats(sides);
         watermarks = new Watermarks(this, sides);
         windows = new Windows(this, sides);
@@ -132,23 +154,45 @@ public final class OperatorTrace {
     void watchLateRows(Counter counter) {
         lateCounters = Arrays.copyOf(lateCounters, lateCounters.length + 1);
         lateCounters[lateCounters.length - 1] = counter;
+        dropsUnseen = true;
+    }
+
+    /**
+     * Called between steps, after the rules may have changed: the next record takes a {@link Step}. The objects are
+     * replaced for the reason that {@link io.dyetrace.agent.Hand} gives.
+     */
+    void renewSteps() {
+        untilTimed -= allowed - quiet.allowance;
+        allowed = 0;
+        quiet = new QuietStep(this);
+        outermost = new Step(this, null);
+    }
+
+    /** The open step, which is woken if it is quiet; or null. */
+    Step step() {
+        if (quiet.open) {
+            quiet.wake();
+        }
+        return step;
     }
 
     Step begin(Kind opening, Label label) {
-        Step next = step == null ? outermost : step.inner();
+        Step next = step() == null ? outermost : step.inner();
         next.reset(opening, label);
         step = next;
         return next;
     }
 
-    void beginRecord(int side, StreamRecord<?> element, Label label) {
+    void beginRecord(int side, StreamRecord<?> element) {
+        Label label = task.label == null ? task.blank : task.label;
         Step next = begin(Kind.KIND_INPUT, label);
         next.side = side;
-        next.element = element;
         next.value = element.getValue();
+        next.timestamp = element.hasTimestamp() ? element.getTimestamp() : UNSET;
+        next.fromSource = task.fromSource;
         if (keepsInputs) {
             next.rowKind = inputEncoders[side].rowKind(next.value);
-            changesBefore = stats.stateWrites + stats.stateDeletes;
+            noteState();
         }
         if (recording.all || label.chosen != null) {
             next.record(recording.of(label.chosen));
@@ -156,12 +200,16 @@ public final class OperatorTrace {
         if (sink && !next.isRecorded() && takeTap()) {
             next.record(Selection.SELECTION_TAPPED);
         }
-        long seen = ++stats.in[side];
-        if (seen % TIMED_EVERY == 0 || seen < TIMED_EVERY) {
+        stats.in[side]++;
+        untilTimed -= allowed - quiet.allowance + 1;
+        if (untilTimed <= 0) {
+            untilTimed = stats.in[side] < TIMED_EVERY ? 1 : TIMED_EVERY;
             timed = true;
             downstreamNanos = 0;
             startNanos = System.nanoTime();
         }
+        allowed = recording.all || tapTokens > 0 ? 0 : untilTimed - 1;
+        quiet.allowance = allowed;
     }
 
     /** The operator has returned from the record that {@link #beginRecord} announced. */
@@ -181,13 +229,35 @@ public final class OperatorTrace {
         }
     }
 
+    /** Called before a record's step, to tell afterwards whether it changed any state. */
+    void noteState() {
+        changesBefore = stats.stateWrites + stats.stateDeletes;
+    }
+
+    /** Whether {@link #endRecord} could find that the operator has dropped its record. */
+    boolean mayHaveDropped(int rowKind, int outputs) {
+        return lateRows() > lateCount || (outputs == 0 && ignored(rowKind));
+    }
+
+    private long lateRows() {
+        long rows = 0;
+        for (Counter counter : lateCounters) {
+            rows += counter.getCount();
+        }
+        return rows;
+    }
+
     private boolean countedLate() {
         long before = lateCount;
-        lateCount = 0;
-        for (Counter counter : lateCounters) {
-            lateCount += counter.getCount();
-        }
+        lateCount = lateRows();
         return lateCount > before;
+    }
+
+    /** Takes the kind of a record that gave no output. */
+    private boolean ignored(int rowKind) {
+        return (ignoresLateRows || (ignoresRetractions && (rowKind & 1) == 1))
+                && changesBefore == stats.stateWrites + stats.stateDeletes
+                && stats.stateReads > 0;
     }
 
     private void explainSilence(Step silent) {
@@ -196,10 +266,10 @@ public final class OperatorTrace {
             if (silent.isRecorded()) {
                 silent.eventOfRecord(Kind.KIND_DROP).name("filtered").end();
             }
-        } else if (changesBefore == stats.stateWrites + stats.stateDeletes && stats.stateReads > 0) {
+        } else if (ignored(silent.rowKind)) {
             if (ignoresLateRows) {
                 anomalies.late(silent);
-            } else if (ignoresRetractions && (silent.rowKind & 1) == 1) {
+            } else {
                 anomalies.unmatchedRetraction(silent);
             }
         }
@@ -225,14 +295,17 @@ public final class OperatorTrace {
             if (key != null) {
                 beginFlush(key, UNSET, true);
             }
-        } else if (step != null && step.key == null && step.isRecord() && keyed) {
+        } else if (keyed && (quiet.open || (step != null && step.isRecord()))) {
             takeKey(key);
         }
     }
 
     /** The open step's record belongs to this group, whether by the key context or a local aggregate's own choice. */
     void takeKey(Object key) {
-        Step current = step;
+        if (quiet.open && quiet.takeKey(key)) {
+            return;
+        }
+        Step current = step();
         if (current == null || current.key != null || key == null) {
             return;
         }
@@ -250,10 +323,14 @@ public final class OperatorTrace {
 
     /** A window buffer has taken the open step's record. */
     void buffer(Object key, long sliceEnd) {
-        step.buffered = true;
-        step.bufferedAt = sliceEnd;
-        if (step.windowEnd == UNSET) {
-            step.windowEnd = sliceEnd;
+        if (quiet.open) {
+            quiet.bufferedAt = sliceEnd;
+        } else if (step != null) {
+            step.buffered = true;
+            step.bufferedAt = sliceEnd;
+            if (step.windowEnd == UNSET) {
+                step.windowEnd = sliceEnd;
+            }
         }
         takeKey(key);
     }
@@ -269,9 +346,9 @@ public final class OperatorTrace {
     /** Until {@link #endBundle}, each change of key begins a step; at a local aggregate, each output does. */
     void beginBundle() {
         activeBeforeBundle = task.active;
-        task.active = this;
+        task.active = index;
         inBundle = true;
-        beforeBundle = step;
+        beforeBundle = step();
     }
 
     void endBundle(Throwable thrown) {
@@ -318,24 +395,21 @@ public final class OperatorTrace {
     }
 
     /** Sets the label of the record that the operator is about to emit. */
-    void emit(StreamRecord<?> record, RowEncoder encoder) {
-        stats.out++;
-        if (source != null) {
-            source.emit(record);
-        } else if (step != null && !(inBundle && step == beforeBundle)) {
-            emitIn(step, record.getValue(), encoder);
+    void emit(Object value, RowEncoder encoder) {
+        if (step() != null && !(inBundle && step == beforeBundle)) {
+            emitIn(step, value, encoder);
+            return;
+        }
+        if (inBundle && local) {
+            // A partial aggregate starts with its key.
+            beginFlush(value, UNSET, false);
         } else {
-            if (inBundle && local) {
-                // A partial aggregate starts with its key.
-                beginFlush(record.getValue(), UNSET, false);
-            } else {
-                begin(null, task.blank).record(recording.of(null));
-            }
-            try {
-                emitIn(step, record.getValue(), encoder);
-            } finally {
-                end(null);
-            }
+            begin(null, task.blank).record(recording.of(null));
+        }
+        try {
+            emitIn(step, value, encoder);
+        } finally {
+            end(null);
         }
     }
 
@@ -344,7 +418,7 @@ public final class OperatorTrace {
         out.id = 0;
         out.rows = current.rows;
         out.chosen = current.chosen;
-        out.source = stateful ? null : current.label.source;
+        task.fromSource = current.fromSource && !stateful;
         if (current.held != null && current.chosen != Selection.SELECTION_DYED) {
             Selection shown = follower.shownBy(current, value);
             if (shown != null) {

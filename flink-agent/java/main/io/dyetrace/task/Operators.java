@@ -41,8 +41,8 @@ public final class Operators {
     /** A watermark assigner has taken a record, and would emit this watermark. */
     public static void proposed(long watermark) {
         OperatorTrace operator = TaskTrace.activeOperator();
-        if (operator != null && operator.step != null) {
-            operator.watermarks.propose(operator.step, watermark);
+        if (operator != null) {
+            operator.watermarks.propose(watermark);
         }
     }
 

@@ -27,7 +27,7 @@ final class Reporter {
 
     void open(RuleSet rules, Optional<Long> restoredCheckpoint) {
         operator.follow(rules);
-        Detail.Builder detail = Detail.newBuilder().setRules(rules).addAllMasked(operator.task.job.options.masks());
+        Detail.Builder detail = shown(rules).addAllMasked(operator.task.job.options.masks());
         restoredCheckpoint.ifPresent(detail::setRestoredCheckpoint);
         operator.stream.control(of(Kind.KIND_OPEN).setDetail(detail));
     }
@@ -59,13 +59,14 @@ final class Reporter {
         flush();
         if (!rules.equals(operator.recording.rules)) {
             operator.follow(rules);
-            operator.stream.control(of(Kind.KIND_RULES).setDetail(Detail.newBuilder().setRules(rules)));
+            operator.stream.control(of(Kind.KIND_RULES).setDetail(shown(rules)));
             tappedMs = 0;
         }
         if (nowMs - tappedMs >= 1_000) {
             tappedMs = nowMs;
             operator.tapTokens = operator.recording.tapPerSecond;
         }
+        operator.renewSteps();
         if (nowMs - reportedMs < BUSY_STATS_MS || operator.task.job.sender.isCongested()) {
             return;
         }
@@ -103,7 +104,12 @@ final class Reporter {
     private Event.Builder stats(Kind kind) {
         Map<String, Long> load = operator == operator.task.head() ? operator.task.load() : Map.of();
         Event.Builder event = of(kind).setDetail(operator.stats.detail().toBuilder().putAllCounters(load));
-        return operator.watermarks.combined == UNSET ? event : event.setWatermark(operator.watermarks.combined);
+        long watermark = operator.watermarks.combined;
+        return watermark == UNSET || operator.untimed ? event : event.setWatermark(watermark);
+    }
+
+    private Detail.Builder shown(RuleSet rules) {
+        return Detail.newBuilder().setRules(operator.task.job.masks.shown(rules));
     }
 
     private static Event.Builder of(Kind kind) {

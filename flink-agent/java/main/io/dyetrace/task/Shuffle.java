@@ -41,12 +41,14 @@ public final class Shuffle {
     private static final int DYED_ID = 1;
     private static final int SAMPLED_ID = 2;
     private static final int HEAD = 3;
-    /** In place of a sequence, the rows in a partial aggregate. */
+    /** The rows in a partial aggregate. */
     private static final int ROWS = 4;
+    /** The same in place of a sequence, where there is nothing else to tell. */
+    private static final int ONLY_ROWS = 5;
 
     /** One upstream subtask. */
     private static final class Channel {
-        final Label label = new Label();
+        final Label label = new Label(0);
         boolean labelled;
         WatermarkLog watermarks;
     }
@@ -74,7 +76,7 @@ public final class Shuffle {
     /** Called before anything is written to the network. It fails where writing the record would, as on cancelling. */
     public static void sending(Object element, ResultPartitionWriter partition, int subpartition) throws IOException {
         TaskTrace task = TaskTrace.current();
-        if (task == null || task.label.isBlank() || task.emitter == null) {
+        if (task == null || task.label == null || task.label.emitter == 0) {
             return;
         }
         if (element instanceof SerializationDelegate
@@ -88,7 +90,11 @@ public final class Shuffle {
     }
 
     private void send(Label label, ResultPartitionWriter partition, int subpartition) throws IOException {
-        long anonymous = Ids.stream(task.emitter.spec.id, 0, 0);
+        long anonymous = Ids.stream(label.emitter, 0, 0);
+        if (label.head == 0 && label.chosen == null) {
+            write(anonymous | label.rows, ONLY_ROWS, partition, subpartition);
+            return;
+        }
         int meaning = label.chosen == null ? ID : label.chosen == Selection.SELECTION_DYED ? DYED_ID : SAMPLED_ID;
         write(label.id == 0 ? anonymous : label.id, meaning, partition, subpartition);
         if (label.head != label.id) {
@@ -117,7 +123,7 @@ public final class Shuffle {
 
     private boolean receive(StreamElement element, InputChannelInfo from, int input) {
         if (element.isRecord()) {
-            task.label = task.blank;
+            task.label = null;
             if (labelledChannels > 0) {
                 takeLabel(channel(from));
             }
@@ -150,12 +156,17 @@ public final class Shuffle {
             label.head = value;
         } else if (meaning == ROWS) {
             label.rows = value;
-        } else if (meaning <= SAMPLED_ID && Ids.operator(value) == upstream(from)) {
-            label.id = Ids.sequence(value) == 0 ? 0 : value;
-            label.head = label.id;
-            label.rows = 0;
-            label.chosen =
-                    meaning == ID ? null : meaning == DYED_ID ? Selection.SELECTION_DYED : Selection.SELECTION_SAMPLED;
+        } else if ((meaning <= SAMPLED_ID || meaning == ONLY_ROWS) && Ids.operator(value) == upstream(from)) {
+            label.clear();
+            if (meaning == ONLY_ROWS) {
+                label.rows = Ids.sequence(value);
+            } else if (Ids.sequence(value) != 0) {
+                label.id = value;
+                label.head = value;
+            }
+            if (meaning == DYED_ID || meaning == SAMPLED_ID) {
+                label.chosen = meaning == DYED_ID ? Selection.SELECTION_DYED : Selection.SELECTION_SAMPLED;
+            }
             labelledChannels += channel.labelled ? 0 : 1;
             channel.labelled = true;
         }

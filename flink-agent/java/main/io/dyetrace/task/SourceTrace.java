@@ -4,6 +4,7 @@ import static io.dyetrace.send.EventStream.UNSET;
 
 import io.dyetrace.agent.Faults;
 import io.dyetrace.agent.Fields;
+import io.dyetrace.agent.Hand;
 import io.dyetrace.agent.Level;
 import io.dyetrace.send.Buffer;
 import io.dyetrace.source.SourceRows;
@@ -26,11 +27,11 @@ public final class SourceTrace {
 
     final SourceRows rows;
     private final OperatorTrace operator;
+    private final Hand inHand = new Hand();
     private final Buffer fields = new Buffer();
     private final Map<String, Split> byFlinksId = new HashMap<>();
     private final Map<String, Split> byName = new HashMap<>();
 
-    private Object inHand;
     private boolean keepsNext;
     private String splitName;
     private long splitHash;
@@ -44,7 +45,6 @@ public final class SourceTrace {
                 operator.task.job.masks.whole(operator.spec),
                 userCode,
                 operator.anomalies::parseError);
-        operator.out.source = this;
     }
 
     /** Sets the label of the row that the source is about to emit. */
@@ -52,15 +52,20 @@ public final class SourceTrace {
         Label out = operator.out;
         Recording recording = operator.recording;
         out.clear();
-        inHand = record.getValue();
-        rows.next(inHand);
+        Object row = record.getValue();
+        inHand.hold(row);
+        if (operator.task.source != this) {
+            operator.task.source = this;
+        }
+        operator.task.fromSource = true;
+        rows.next(row);
         if (rows.split() != splitName) {
             splitName = rows.split();
             splitHash =
                     Level.splitHash(splitName.isEmpty() ? operator.spec.name + ":" + operator.task.subtask : splitName);
             split = byName.get(splitName);
         }
-        if (!recording.dyes.isEmpty() && rows.isDyed(inHand)) {
+        if (!recording.dyes.isEmpty() && rows.isDyed(row)) {
             out.chosen = Selection.SELECTION_DYED;
         } else if (recording.perMillion > 0
                 && Level.isSampled(
@@ -83,7 +88,7 @@ public final class SourceTrace {
         boolean jump = operator.watermarks.isJump(split.latest, time);
         if (split.mover.isReplacedBy(jump)) {
             long id = jump ? recordInHand() : operator.out.id;
-            split.mover.set(id, id, jump ? rows.encode(inHand, new Buffer()) : null);
+            split.mover.set(id, id, jump ? rows.encode(inHand.get(), new Buffer()) : null);
         }
         split.latest = time;
     }
@@ -102,10 +107,10 @@ public final class SourceTrace {
     }
 
     private void write(Selection selection) {
-        rows.encode(inHand, fields);
+        rows.encode(inHand.get(), fields);
         operator.out.id = operator.stream
                 .begin(Kind.KIND_OUTPUT, selection, System.currentTimeMillis())
-                .row(operator.outputEncoder.rowKind(inHand), fields)
+                .row(operator.outputEncoder.rowKind(inHand.get()), fields)
                 .position(splitName, rows.offset())
                 .watermark(operator.watermarks.combined)
                 .end();

@@ -45,6 +45,16 @@ final class Spec {
                 || text("spec", "table", "name").equals(table);
     }
 
+    /** The place of the column of this name, or -1. */
+    int column(String name) {
+        for (int column = 0; column < array("columns").size(); column++) {
+            if (text("columns", column, "name").equalsIgnoreCase(name)) {
+                return column;
+            }
+        }
+        return -1;
+    }
+
     int sides() {
         return array("inputs").size();
     }

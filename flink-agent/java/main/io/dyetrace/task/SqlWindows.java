@@ -21,14 +21,30 @@ public final class SqlWindows {
     /** A slicing aggregate has taken a row in event time, or dropped it. */
     public static void sliced(SliceAssigner assigner, RowData row, long progress, ZoneId zone, boolean dropped) {
         OperatorTrace operator = TaskTrace.activeOperator();
-        Step step = operator == null ? null : operator.step;
-        if (step == null || !(dropped || TimeWindowUtil.isWindowFired(step.bufferedAt, progress, zone))) {
+        if (operator == null || (operator.step == null && !operator.quiet.open)) {
             return;
         }
+        long slice = operator.quiet.open ? operator.quiet.bufferedAt : operator.step.bufferedAt;
+        if (!dropped && isOpen(operator.windows, slice, progress, zone)) {
+            return;
+        }
+        Step step = operator.step();
         step.windowEnd = assigner.assignSliceEnd(row, null);
         long missed = dropped ? assigner.getLastWindowEnd(step.windowEnd) : step.windowEnd;
         long lateness = progress - TimeWindowUtil.toEpochMillsForTimer(missed - 1, zone) + 1;
         operator.anomalies.late(step, !dropped, lateness);
+    }
+
+    /** Asking Flink allocates in any zone but UTC, so the last answer is kept. */
+    private static boolean isOpen(Windows windows, long slice, long progress, ZoneId zone) {
+        if (slice != windows.openSlice || progress != windows.openAt) {
+            if (TimeWindowUtil.isWindowFired(slice, progress, zone)) {
+                return false;
+            }
+            windows.openSlice = slice;
+            windows.openAt = progress;
+        }
+        return true;
     }
 
     /** Before it does: a row that comes after its slice has fired is buffered under another. */
@@ -42,8 +58,10 @@ public final class SqlWindows {
 
     public static void buffered(Object combiner, RowData key, long sliceEnd) {
         OperatorTrace operator = TaskTrace.activeOperator();
-        if (operator != null && operator.step != null) {
-            operator.combiner = combiner;
+        if (operator != null) {
+            if (operator.combiner != combiner) {
+                operator.combiner = combiner;
+            }
             operator.buffer(key, sliceEnd);
         }
     }

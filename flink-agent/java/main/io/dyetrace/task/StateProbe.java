@@ -69,7 +69,10 @@ public final class StateProbe {
     }
 
     public void setNamespace(Object namespace) {
-        this.namespace = namespace;
+        // Most states have but one, and a store would cost a memory fence.
+        if (this.namespace != namespace) {
+            this.namespace = namespace;
+        }
     }
 
     /** One look-up, which found this value, or none. */
@@ -220,7 +223,7 @@ public final class StateProbe {
     }
 
     private void swept(StateEntry<?, ?, ?> swept, Object entry, TtlValue<?> value) {
-        Step current = operator.step;
+        Step current = operator.step();
         // A sweep runs just before each access, and may take the very entry that the step was about to find expired.
         if (current != null && swept.getKey().equals(current.key)) {
             expired = value;
@@ -254,7 +257,7 @@ public final class StateProbe {
         long ageMs = System.currentTimeMillis() - value.getLastAccessTimestamp();
         operator.stats.count("state.expired-reads", 1);
         operator.stats.measure("expired-age-ms", ageMs);
-        Step step = operator.step;
+        Step step = operator.step();
         if (step != null && operator.anomalies.keeps(step, "expired", ageMs)) {
             write(step, Kind.KIND_STATE_EXPIRED, entry, value.getUserValue(), 0, false, value.getLastAccessTimestamp());
         }

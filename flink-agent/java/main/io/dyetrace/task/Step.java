@@ -7,7 +7,6 @@ import io.dyetrace.send.EventStream;
 import io.dyetrace.wire.Kind;
 import io.dyetrace.wire.Selection;
 import java.util.List;
-import org.apache.flink.streaming.runtime.streamrecord.StreamRecord;
 
 /**
  * One activation of an operator. The object is reused, and costs only assignments unless the step is recorded.
@@ -27,8 +26,12 @@ final class Step {
 
     Label label;
     int side;
-    StreamRecord<?> element;
     Object value;
+    /** The one that Flink keeps beside the value. */
+    long timestamp;
+    /** Whether the value was made from the row that this task's source still has in hand. */
+    boolean fromSource;
+
     int rowKind;
     Object key;
     long windowEnd;
@@ -53,6 +56,7 @@ final class Step {
     private Selection selection;
     private long timeMs;
     private long firstId;
+    private final Label withSourceRow = new Label(0);
     private final Buffer inputFields = new Buffer();
     private final Buffer keyFields = new Buffer();
     private boolean hasInputFields;
@@ -76,6 +80,7 @@ final class Step {
         chosen = label.chosen;
         selection = null;
         side = 0;
+        fromSource = false;
         key = null;
         held = null;
         windowEnd = UNSET;
@@ -113,8 +118,11 @@ final class Step {
 
     /** For the flight recorder: records the step, and the source row that it comes from if that is still in hand. */
     void recordAnomaly() {
-        if (label.head == 0 && label.source != null) {
-            label.head = label.source.recordInHand();
+        if (label.head == 0 && fromSource) {
+            withSourceRow.head = operator.task.source.recordInHand();
+            withSourceRow.id = operator.readsSource ? withSourceRow.head : 0;
+            withSourceRow.chosen = label.chosen;
+            label = withSourceRow;
         }
         record(Selection.SELECTION_ANOMALY);
     }

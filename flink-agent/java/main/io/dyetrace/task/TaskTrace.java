@@ -32,6 +32,7 @@ import org.apache.flink.streaming.runtime.tasks.mailbox.TaskMailbox;
 /** One attempt of one task: a chain of operators on a thread. Hooks find it by that thread. */
 public final class TaskTrace {
     private static final long TICK_MS = 200;
+    private static final int NONE = -1;
     private static final ThreadLocal<TaskTrace> CURRENT = new ThreadLocal<>();
 
     final Job job;
@@ -39,14 +40,16 @@ public final class TaskTrace {
     final int subtask;
     final Shuffle shuffle;
     /** The label of a record of which nothing is known. */
-    final Label blank = new Label();
+    final Label blank = new Label(0);
 
-    /** The label of the record that is being handed on, to an operator or to the network. */
-    Label label = blank;
-    /** The operator that emits it, and the innermost that is running. */
-    OperatorTrace emitter;
+    /** The label of the record that is being handed on, to an operator or to the network; null if it is blank. */
+    Label label;
+    /** Whether that record was made, by stateless operators alone, from the row that {@link #source} has in hand. */
+    boolean fromSource;
 
-    OperatorTrace active;
+    SourceTrace source;
+    /** The {@link OperatorTrace#index} of the innermost operator that is running. */
+    int active = NONE;
     /** The state in which Flink has just found an expired entry. */
     StateProbe expiring;
 
@@ -112,7 +115,7 @@ public final class TaskTrace {
 
     static OperatorTrace activeOperator() {
         TaskTrace task = CURRENT.get();
-        return task == null ? null : task.active;
+        return task == null || task.active == NONE ? null : task.operators.get(task.active);
     }
 
     static SourceTrace currentSource() {
@@ -168,7 +171,7 @@ public final class TaskTrace {
             return;
         }
         EventStream stream = new EventStream(Ids.stream(id, subtask, attempt), job.sender);
-        OperatorTrace operator = new OperatorTrace(this, instance, config, new Spec(json), stream);
+        OperatorTrace operator = new OperatorTrace(this, operators.size(), instance, config, new Spec(json), stream);
         operator.reporter.open(job.rules(System.currentTimeMillis()), restoredCheckpoint());
         if (!planned) {
             operator.reporter.describe();
@@ -227,7 +230,7 @@ public final class TaskTrace {
     private void tick() {
         try {
             // Mail also runs while an operator yields, in the middle of its step.
-            if (!closed && active == null) {
+            if (!closed && active == NONE) {
                 long now = System.currentTimeMillis();
                 RuleSet rules = job.rules(now);
                 for (OperatorTrace operator : operators) {

@@ -8,11 +8,13 @@ import org.apache.flink.util.function.ThrowingConsumer;
 /** Makes a step of each record that one input of an operator is given. */
 public final class TracedInput<T> implements ThrowingConsumer<StreamRecord<T>, Exception> {
     private final OperatorTrace operator;
+    private final TaskTrace task;
     private final int side;
     private final ThrowingConsumer<StreamRecord<T>, Exception> processor;
 
     private TracedInput(OperatorTrace operator, int side, ThrowingConsumer<StreamRecord<T>, Exception> processor) {
         this.operator = operator;
+        task = operator.task;
         this.side = side;
         this.processor = processor;
     }
@@ -33,20 +35,44 @@ public final class TracedInput<T> implements ThrowingConsumer<StreamRecord<T>, E
 
     @Override
     public void accept(StreamRecord<T> record) throws Exception {
+        QuietStep quiet = operator.quiet;
+        if (quiet.allowance == 0 || task.label != null || record.getValue() == null) {
+            acceptInStep(record);
+            return;
+        }
+        try {
+            quiet.begin(side, record);
+        } catch (RuntimeException | LinkageError e) {
+            Faults.hookFailed(e);
+        }
+        int caller = task.active;
+        task.active = operator.index;
+        try {
+            processor.accept(record);
+        } catch (Exception | Error e) {
+            finish(null, e);
+            throw e;
+        } finally {
+            task.active = caller;
+        }
+        if (!quiet.end()) {
+            finish(null, null);
+        }
+    }
+
+    private void acceptInStep(StreamRecord<T> record) throws Exception {
         if (operator.inputEncoders[side].isNoRow(record.getValue())) {
             processor.accept(record);
             return;
         }
-        TaskTrace task = operator.task;
-        OperatorTrace caller = task.active;
-        Step outer = operator.step;
-        task.active = operator;
+        Step outer = operator.step();
+        int caller = task.active;
+        task.active = operator.index;
         try {
-            operator.beginRecord(side, record, task.label);
+            operator.beginRecord(side, record);
         } catch (RuntimeException | LinkageError e) {
             Faults.hookFailed(e);
         }
-        Step step = operator.step;
         Throwable thrown = null;
         try {
             processor.accept(record);
@@ -54,14 +80,14 @@ public final class TracedInput<T> implements ThrowingConsumer<StreamRecord<T>, E
             thrown = e;
             throw e;
         } finally {
-            finish(step, thrown);
-            operator.step = outer;
+            finish(outer, thrown);
             task.active = caller;
         }
     }
 
-    private void finish(Step step, Throwable thrown) {
+    private void finish(Step outer, Throwable thrown) {
         try {
+            Step step = operator.step();
             if (thrown == null) {
                 operator.endRecord(step);
             }
@@ -69,5 +95,6 @@ public final class TracedInput<T> implements ThrowingConsumer<StreamRecord<T>, E
         } catch (RuntimeException | LinkageError e) {
             Faults.hookFailed(e);
         }
+        operator.step = outer;
     }
 }

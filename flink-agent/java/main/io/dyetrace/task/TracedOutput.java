@@ -33,12 +33,25 @@ public final class TracedOutput<T> implements WatermarkGaugeExposingOutput<Strea
     void attach(OperatorTrace owner, List<OperatorTrace> downstream) {
         operator = owner.sink ? null : owner;
         chained = downstream.toArray(chained);
+        downstream.forEach(next -> next.readsSource = owner.source != null);
         sideEncoder = RowEncoder.of(null, task.job.masks.anything(owner.spec));
     }
 
     @Override
     public void collect(StreamRecord<T> record) {
-        emit(null, record);
+        if (operator == null || !operator.quiet.open || record.getValue() == null) {
+            emit(null, record);
+            return;
+        }
+        operator.quiet.outputs++;
+        operator.stats.out++;
+        boolean outerFromSource = task.fromSource;
+        task.fromSource = outerFromSource & !operator.stateful;
+        try {
+            output.collect(record);
+        } finally {
+            task.fromSource = outerFromSource;
+        }
     }
 
     @Override
@@ -48,16 +61,16 @@ public final class TracedOutput<T> implements WatermarkGaugeExposingOutput<Strea
 
     private <X> void emit(OutputTag<X> tag, StreamRecord<X> record) {
         Label outerLabel = task.label;
-        OperatorTrace outerEmitter = task.emitter;
+        boolean outerFromSource = task.fromSource;
+        task.fromSource = false;
         task.label = label(tag, record);
-        task.emitter = operator;
         boolean timed = operator != null && operator.timed;
         long start = timed ? System.nanoTime() : 0;
         try {
             forward(tag, record);
         } finally {
             task.label = outerLabel;
-            task.emitter = outerEmitter;
+            task.fromSource = outerFromSource;
             if (timed) {
                 operator.downstreamNanos += System.nanoTime() - start;
             }
@@ -73,20 +86,26 @@ public final class TracedOutput<T> implements WatermarkGaugeExposingOutput<Strea
         }
     }
 
+    /** Null if it is blank. */
     private Label label(OutputTag<?> tag, StreamRecord<?> record) {
         if (operator == null || operator.outputEncoder.isNoRow(record.getValue())) {
-            return task.blank;
+            return null;
         }
         try {
-            if (operator.source != null && thread != Thread.currentThread()) {
-                thread = Thread.currentThread();
-                task.adoptThread();
+            operator.stats.out++;
+            if (operator.source == null) {
+                operator.emit(record.getValue(), tag == null ? operator.outputEncoder : sideEncoder);
+            } else {
+                if (thread != Thread.currentThread()) {
+                    thread = Thread.currentThread();
+                    task.adoptThread();
+                }
+                operator.source.emit(record);
             }
-            operator.emit(record, tag == null ? operator.outputEncoder : sideEncoder);
-            return operator.out;
+            return operator.out.isBlank() ? null : operator.out;
         } catch (RuntimeException | LinkageError e) {
             Faults.hookFailed(e);
-            return task.blank;
+            return null;
         }
     }
 

@@ -38,9 +38,9 @@ public final class TracedTimers<K, N> implements Triggerable<K, N> {
     }
 
     private void fire(boolean eventTime, InternalTimer<K, N> timer) throws Exception {
-        OperatorTrace caller = operator.task.active;
-        Step outer = operator.step;
-        operator.task.active = operator;
+        int caller = operator.task.active;
+        Step outer = operator.step();
+        operator.task.active = operator.index;
         try {
             operator.beginTimer(
                     eventTime ? EVENT : PROCESSING, timer.getKey(), timer.getNamespace(), timer.getTimestamp());

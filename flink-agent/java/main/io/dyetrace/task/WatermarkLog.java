@@ -84,6 +84,9 @@ final class WatermarkLog {
     }
 
     private void write(Buffer jumped) {
+        if (operator.untimed) {
+            return;
+        }
         Selection selection =
                 jumped == null || operator.recording.all ? Selection.SELECTION_ALL : Selection.SELECTION_ANOMALY;
         operator.stream

@@ -106,28 +106,26 @@ final class Watermarks {
     }
 
     /** An assigner has seen the step's record, and would now emit this. */
-    void propose(Step step, long watermark) {
-        if (watermark <= proposed) {
+    void propose(long watermark) {
+        if (watermark <= proposed || !(operator.quiet.open || (operator.step != null && operator.step.isRecord()))) {
             return;
         }
         // An assigner starts from 0, which is no time that a row had.
         boolean jump = isJump(proposed > 0 ? proposed : UNSET, watermark);
         if (jump) {
+            Step step = operator.step();
             step.recordAnomaly();
-        }
-        if (mover.isReplacedBy(jump)) {
-            mover.set(
-                    step.label.id,
-                    step.label.head,
-                    jump ? operator.inputEncoders[0].encode(step.value, new Buffer()) : null);
+            mover.set(step.label.id, step.label.head, operator.inputEncoders[0].encode(step.value, new Buffer()));
+        } else if (mover.isReplacedBy(false)) {
+            Label label = operator.step == null ? operator.task.blank : operator.step.label;
+            mover.set(label.id, label.head, null);
         }
         proposed = watermark;
     }
 
     void emit(long watermark) {
-        Step step = operator.step;
-        if (makes && step != null && step.isRecord()) {
-            propose(step, watermark);
+        if (makes) {
+            propose(watermark);
         }
         Mover by = watermark == Long.MAX_VALUE || !makes
                 ? null

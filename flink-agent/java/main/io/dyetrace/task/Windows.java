@@ -18,6 +18,12 @@ final class Windows {
     /** 0 where rows do not fall into slices by their own time. */
     private final long sliceMs;
 
+    final long allowedLatenessMs;
+    /** The slice that was last found to be open, and at what progress. */
+    long openSlice = UNSET;
+
+    long openAt;
+
     Windows(OperatorTrace operator, int sides) {
         this.operator = operator;
         Spec spec = operator.spec;
@@ -31,6 +37,8 @@ final class Windows {
         offsetMs = spec.number(0, "spec", "window", "offset_ms");
         slideMs = spec.number(0, "spec", "window", "shape", "slide_ms");
         stepMs = spec.number(0, "spec", "window", "shape", "step_ms");
+        allowedLatenessMs =
+                spec.number(0, "spec", "allowed_lateness_ms") + spec.number(0, "spec", "window", "shape", "gap_ms");
         sliceMs = spec.isStateful()
                 ? BigInteger.valueOf(sizeMs)
                         .gcd(BigInteger.valueOf(slideMs + stepMs))
@@ -55,9 +63,7 @@ final class Windows {
         if (column >= 0) {
             return operator.inputEncoders[step.side].time(step.value, column);
         }
-        return operator.spec.kind.equals("unknown") && step.element.hasTimestamp()
-                ? step.element.getTimestamp()
-                : UNSET;
+        return operator.spec.kind.equals("unknown") ? step.timestamp : UNSET;
     }
 
     /** The end of a record's slice or attached window: as the operator showed it, or else as the plan implies. */
