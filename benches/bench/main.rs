@@ -6,6 +6,7 @@
 #![allow(dead_code)]
 
 mod engine;
+mod flink_overhead;
 mod measure;
 mod nexmark;
 mod pipeline;
@@ -23,6 +24,7 @@ use scale::Scale;
 type Section = (&'static str, fn(Scale));
 
 const SECTIONS: &[Section] = &[
+    ("flink-overhead", flink_overhead::run),
     ("engine-overhead", engine::overhead::run),
     ("nexmark", engine::against_flink::run),
     ("state", engine::state::run),
