@@ -45,6 +45,11 @@ final class Job {
 
     private int tasks;
     private int departures;
+    private RuleSet rules;
+    /** The live rules that those were made from, and when the first of them expires. */
+    private RuleSet live;
+
+    private long validUntilMs;
 
     static {
         Runtime.getRuntime().addShutdownHook(Daemons.thread("exit", Job::drainAll));
@@ -115,19 +120,27 @@ final class Job {
     }
 
     /** The job's own rules, unless a live {@code off} suspends them, and the live ones that have not expired. */
-    RuleSet rules(long nowMs) {
-        RuleSet.Builder live = RuleSet.newBuilder();
+    synchronized RuleSet rules(long nowMs) {
+        if (live == sender.liveRules() && nowMs < validUntilMs) {
+            return rules;
+        }
+        live = sender.liveRules();
+        validUntilMs = Long.MAX_VALUE;
+        RuleSet.Builder unexpired = RuleSet.newBuilder();
         boolean suspended = false;
-        for (Rule rule : sender.liveRules().getRulesList()) {
-            if (rule.getExpiresAtMs() == 0 || nowMs < rule.getExpiresAtMs()) {
-                live.addRules(rule);
+        for (Rule rule : live.getRulesList()) {
+            long expiresAtMs = rule.getExpiresAtMs() == 0 ? Long.MAX_VALUE : rule.getExpiresAtMs();
+            if (nowMs < expiresAtMs) {
+                unexpired.addRules(rule);
+                validUntilMs = Math.min(validUntilMs, expiresAtMs);
                 suspended |= rule.getText().trim().equalsIgnoreCase(Level.Form.OFF.name());
             }
         }
-        RuleSet.Builder rules = RuleSet.newBuilder();
+        RuleSet.Builder own = RuleSet.newBuilder();
         for (String text : suspended ? List.<String>of() : options.rules()) {
-            rules.addRules(Rule.newBuilder().setText(text).addAllOperators(options.operators()));
+            own.addRules(Rule.newBuilder().setText(text).addAllOperators(options.operators()));
         }
-        return rules.addAllRules(live.getRulesList()).build();
+        rules = own.addAllRules(unexpired.getRulesList()).build();
+        return rules;
     }
 }
