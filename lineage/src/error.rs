@@ -29,11 +29,7 @@ impl Error {
     /// Says that `name` is not among `known`, and lists those, the nearest first.
     pub(crate) fn unknown<'a>(what: &str, name: &str, known: impl Iterator<Item = &'a str>) -> Self {
         const SHOWN: usize = 12;
-        let mut known: Vec<&str> = known.collect();
-        known.sort_by_cached_key(|other| {
-            (strsim::damerau_levenshtein(&name.to_lowercase(), &other.to_lowercase()), *other)
-        });
-        known.dedup();
+        let mut known = dyetrace_trace::names::nearest_first(name, known);
         known.truncate(SHOWN);
         Self::Usage(match known.split_first() {
             None => format!("{what} {name:?}"),

@@ -111,9 +111,8 @@ fn not_found(wanted: &str, runs: &[RunInfo]) -> StoreError {
     if runs.is_empty() {
         return StoreError::NoSuchRun("nothing has been recorded yet: try `dyetrace run JOB.sql`".into());
     }
-    let mut names = Vec::from_iter(runs.iter().map(|run| if run.name.is_empty() { &run.id } else { &run.name }));
-    names.sort_by_cached_key(|&name| (strsim::damerau_levenshtein(&wanted.to_lowercase(), &name.to_lowercase()), name));
-    names.dedup();
+    let names = runs.iter().map(|run| if run.name.is_empty() { &*run.id } else { &run.name });
+    let names = dyetrace_trace::names::nearest_first(wanted, names);
     let nearest = Vec::from_iter(names.iter().take(SUGGESTIONS).map(|name| format!("{name:?}")));
     StoreError::NoSuchRun(format!("no run has the name or id {wanted:?}; the nearest: {}", nearest.join(", ")))
 }

@@ -7,6 +7,7 @@ mod event_view;
 pub mod frame;
 pub mod graph;
 mod id;
+pub mod names;
 mod row;
 pub mod rules;
 pub mod sender;

@@ -98,8 +98,7 @@ fn names_table(given: &str, name: &str) -> bool {
 }
 
 fn unknown<'a>(what: &str, name: &str, known: impl Iterator<Item = &'a String>) -> String {
-    let likeness = |known: &String| strsim::jaro_winkler(&known.to_lowercase(), &name.to_lowercase());
-    let nearest = known.max_by(|a, b| likeness(a).total_cmp(&likeness(b)));
+    let nearest = dyetrace_trace::names::nearest_first(name, known.map(String::as_str)).into_iter().next();
     let hint = nearest.map(|nearest| format!("; the nearest is {nearest}")).unwrap_or_default();
     format!("{name} is no {what} in this job{hint}")
 }

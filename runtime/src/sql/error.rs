@@ -46,14 +46,12 @@ pub(super) fn unknown<T>(
 
 /// The end of a message about a mistyped name; empty if nothing is near.
 pub(super) fn suggestion(name: &str, known: impl IntoIterator<Item: AsRef<str>>) -> String {
-    let typed = name.to_lowercase();
-    let distance = |candidate: &str| strsim::damerau_levenshtein(&typed, &candidate.to_lowercase());
-    let nearest = known.into_iter().min_by_key(|candidate| distance(candidate.as_ref()));
-    match nearest.as_ref().map(AsRef::as_ref) {
-        Some(nearest) if distance(nearest) == 0 => format!("; names are case-sensitive: did you mean `{nearest}`?"),
-        Some(nearest) if distance(nearest) <= typed.chars().count().div_ceil(3) => {
-            format!("; did you mean `{nearest}`?")
+    let known = Vec::from_iter(known);
+    match dyetrace_trace::names::meant(name, known.iter().map(AsRef::as_ref)) {
+        Some(meant) if meant.to_lowercase() == name.to_lowercase() => {
+            format!("; names are case-sensitive: did you mean `{meant}`?")
         }
-        _ => String::new(),
+        Some(meant) => format!("; did you mean `{meant}`?"),
+        None => String::new(),
     }
 }
