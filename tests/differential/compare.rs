@@ -33,7 +33,8 @@ fn canonical(printed: &str, jobs: &[Graph], strictness: Strictness) -> Vec<Strin
     let mut lines: Vec<String> = printed.lines().map(String::from).collect();
     let [sink] = sinks[..] else { return fold(&lines, None) };
     let is_one_path = operators().all(|it| it.inputs.iter().map(|input| input.from.len()).sum::<usize>() <= 1);
-    let is_batched = operators().any(|it| matches!(&it.spec, Spec::GroupAggregate(aggregate) if aggregate.mini_batch));
+    let is_batched =
+        jobs.iter().any(|job| job.settings.get("table.exec.mini-batch.enabled").is_some_and(|it| it == "true"));
     let is_keyed =
         operators().any(|it| it.inputs.iter().any(|input| input.key.as_ref().is_some_and(|key| !key.is_empty())));
     if strictness == Strictness::Tables || !is_one_path || is_batched {

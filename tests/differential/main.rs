@@ -8,3 +8,5 @@ mod recorded;
 
 /// The Flink that the embedded engine follows where versions differ.
 const ORACLE: &str = "1.20.5";
+/// Stands in where [`ORACLE`] has a fault that this version has mended: a window aggregate with an offset loses rows.
+const MENDED_ORACLE: &str = "2.3.0";

@@ -1,7 +1,8 @@
 //! Each `cases/AREA/NAME.sql` must print what Flink printed, which is in `NAME.out`.
 //!
-//! A case's first line may be `-- compare: tables`, or `-- error: TEXT` if both engines must refuse it or fail, ours
-//! with that text. `DYETRACE_RECORD` has Flink write the output anew: `all`, `missing`, or a part of the cases' names.
+//! A case's first line may be `-- compare: tables`; `-- oracle: mended`; or `-- error: TEXT` if both engines must refuse
+//! it or fail, ours with that text. `DYETRACE_RECORD` has Flink write the output anew: `all`, `missing`, or a part of
+//! the cases' names.
 
 use std::fs;
 use std::path::{Path, PathBuf};
@@ -10,7 +11,7 @@ use dyetrace_harness::flink::{Flink, Request};
 use dyetrace_harness::repo;
 
 use crate::compare::{Strictness, compare};
-use crate::{ORACLE, embedded};
+use crate::{MENDED_ORACLE, ORACLE, embedded};
 
 const TABLES: &str = "tables.sql";
 const FAILED: &str = "Flink failed: ";
@@ -48,6 +49,10 @@ fn cases() -> Vec<Case> {
 }
 
 impl Case {
+    fn oracle(&self) -> &'static str {
+        if self.header == "-- oracle: mended" { MENDED_ORACLE } else { ORACLE }
+    }
+
     fn record(&self, flink: &mut Flink) {
         let request = Request { text: Some(self.text.clone()), ..Request::new(&self.path) };
         let output = flink.run(&request).unwrap_or_else(|failure| {
@@ -89,8 +94,12 @@ fn every_case_gives_what_flink_gave() {
             "missing" => !case.path.with_extension("out").exists(),
             part => case.name.contains(part),
         };
-        let mut flink = Flink::untraced(ORACLE);
-        cases.iter().filter(is_wanted).for_each(|case| case.record(&mut flink));
+        for oracle in [ORACLE, MENDED_ORACLE] {
+            let mut flink = None;
+            for case in cases.iter().filter(is_wanted).filter(|case| case.oracle() == oracle) {
+                case.record(flink.get_or_insert_with(|| Flink::untraced(oracle)));
+            }
+        }
     }
     let failures: Vec<_> =
         cases.iter().filter_map(|case| Some(format!("{}: {}", case.name, case.check().err()?))).collect();

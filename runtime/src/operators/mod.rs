@@ -3,6 +3,7 @@
 mod accumulators;
 mod group_aggregate;
 mod join;
+mod mini_batch;
 mod over_aggregate;
 mod rank;
 mod setup;
@@ -49,6 +50,11 @@ pub type Outcome<T = ()> = Result<T, Failure>;
 /// watermark, the timers that it makes due fire first, each in a step of its own, and then `on_watermark` is called.
 pub trait Operator {
     fn on_record(&mut self, step: &mut Step<'_>, side: usize, record: &Record) -> Outcome;
+
+    /// Takes several records of the step's key, and may emit only their net effect.
+    fn on_batch(&mut self, step: &mut Step<'_>, side: usize, records: &[Record]) -> Outcome {
+        records.iter().try_for_each(|record| self.on_record(step, side, record))
+    }
 
     fn on_timer(&mut self, _step: &mut Step<'_>, _timer: &Timer) -> Outcome {
         Ok(())
@@ -120,7 +126,7 @@ impl Placement {
 }
 
 pub fn build(setup: &mut Setup<'_>) -> Outcome<Box<dyn Operator>> {
-    match &setup.operator().spec {
+    let operator = match &setup.operator().spec {
         Spec::Watermark(spec) => watermark::build(setup, spec),
         Spec::Calc { filter, projection } => stateless::calc(filter.as_ref(), projection),
         Spec::Unnest { collection, outer } => stateless::unnest(setup, collection, *outer),
@@ -136,7 +142,8 @@ pub fn build(setup: &mut Setup<'_>) -> Outcome<Box<dyn Operator>> {
         Spec::Sort { order } => sort::build(setup, order),
         Spec::Sink(_) => sink::build(setup),
         Spec::Source(_) | Spec::Values { .. } | Spec::Stateless | Spec::Unknown => unfit("its kind cannot run here"),
-    }
+    }?;
+    mini_batch::around(setup, operator)
 }
 
 fn unfit<T>(message: impl Into<String>) -> Outcome<T> {

@@ -35,6 +35,13 @@ impl Operator for Normalize {
         }
         Ok(())
     }
+
+    fn on_batch(&mut self, step: &mut Step<'_>, side: usize, records: &[Record]) -> Outcome {
+        let Some((last, earlier)) = records.split_last() else { return Ok(()) };
+        let was_added = || earlier.iter().any(|record| !record.kind.is_retraction());
+        let came_and_went = last.kind.is_retraction() && was_added() && step.value(self.last).is_none();
+        if came_and_went { Ok(()) } else { self.on_record(step, side, last) }
+    }
 }
 
 struct Materialize {

@@ -24,6 +24,8 @@ pub struct Plan {
     /// Set where Flink computes a rank or an `OVER` even if nothing reads it. That shows: ranks make a change for
     /// each row that moves, and `OVER` drops late rows.
     pub unpruned: bool,
+    /// Set for a rank that was written as `LIMIT`.
+    pub is_limit: bool,
     /// The part of the script to blame if this node cannot run.
     pub at: Location,
 }
@@ -38,7 +40,16 @@ pub struct Edge {
 
 impl Plan {
     pub fn new(spec: Spec, inputs: Vec<Edge>, columns: Vec<Column>, at: Location) -> Self {
-        Self { spec, inputs, columns, changelog: Changelog::Append, grouped_window: false, unpruned: false, at }
+        Self {
+            spec,
+            inputs,
+            columns,
+            changelog: Changelog::Append,
+            grouped_window: false,
+            unpruned: false,
+            is_limit: false,
+            at,
+        }
     }
 
     pub fn edge(self, key: Option<Vec<usize>>) -> Edge {

@@ -37,6 +37,24 @@ fn recorded_input_gives_the_same_table_also_where_state_expired() {
 }
 
 #[test]
+fn recorded_watermarks_decide_what_is_late_and_none_is_derived() {
+    let rows = String::from_iter(["00:10", "01:10", "00:20", "00:30"].map(|time| format!("2024-01-01 00:{time}\n")));
+    let query = "SELECT COUNT(*) FROM t GROUP BY TUMBLE(ts, INTERVAL '1' MINUTE);";
+    let job = Job::of(&[("t", "ts TIMESTAMP(3), WATERMARK FOR ts AS ts", &rows)], query);
+    let recorded = job.trace(&["all"]).succeeded();
+    assert_eq!(recorded.printed, "+I[1]\n+I[1]\n");
+
+    // As if the watermark had been emitted a row later, as a periodic one may be.
+    let operator = job.operator(|spec| matches!(spec, Spec::Watermark(_))).id;
+    let Feed { start_ms, items, .. } = Arc::into_inner(feed_of(&job, &recorded).unwrap()).unwrap();
+    let mut items = Vec::from_iter(items.into_inner().unwrap());
+    items.insert(3, Ok(FeedItem { operator, time_ms: start_ms, content: FeedContent::Watermark(1_704_067_270_000) }));
+    let feed = Feed { start_ms, items: Mutex::new(Box::new(items.into_iter())), recorded_watermarks: vec![operator] };
+    let replayed = job.run(RunOptions { feed: Some(feed.into()), ..RunOptions::default() });
+    assert_eq!(replayed.succeeded().printed, "+I[2]\n+I[1]\n");
+}
+
+#[test]
 fn a_lossless_run_drops_no_row_and_forgets_no_state() {
     let changes = Arc::<Mutex<Vec<_>>>::default();
     let options = RunOptions { lossless: true, sinks: Sinks::Collected(changes.clone()), ..RunOptions::default() };

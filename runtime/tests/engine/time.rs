@@ -34,6 +34,38 @@ fn expired_state_that_nobody_reads_is_swept() {
 }
 
 #[test]
+fn a_window_fires_early_at_its_interval_if_it_has_changed_and_late_until_its_lateness_is_over() {
+    let rows = "00:10,0\n00:20,400\n00:30,1000\n00:40,5000\n01:05,0\n00:50,0\n01:30,0\n00:55,0\n";
+    let rows = String::from_iter(rows.lines().map(|row| format!("2024-01-01 00:{row}\n")));
+    let options = ["early-fire.enabled' = 'true", "early-fire.delay' = '1 s", "late-fire.enabled' = 'true"];
+    let options = [&options[..], &["late-fire.delay' = '0 s", "allow-lateness' = '20 s"]].concat();
+    let settings = String::from_iter(options.iter().map(|option| format!("SET 'table.exec.emit.{option}';")));
+    let query = format!("{settings} SELECT COUNT(*) FROM t WHERE PAUSE(ms) GROUP BY TUMBLE(ts, INTERVAL '1' MINUTE);");
+    let job = Job::of(&[("t", "ts TIMESTAMP(3), ms INT, WATERMARK FOR ts AS ts", &rows)], &query);
+    let results = Vec::from_iter(job.printed().lines().filter(|line| !line.starts_with('-')).map(String::from));
+    assert_eq!(results, ["+I[2]", "+U[3]", "+U[4]", "+U[5]", "+I[2]"]);
+}
+
+#[test]
+fn a_mini_batch_emits_only_the_net_effect_of_its_rows() {
+    let batched = |query: &str| {
+        let options = ["enabled' = 'true", "allow-latency' = '1 s", "size' = '100"];
+        let settings = options.map(|option| format!("SET 'table.exec.mini-batch.{option}';")).concat();
+        let tables = [("t", "k STRING, n INT, ms INT, p AS PROCTIME()", "a,1,0\na,2,0\nb,3,0\na,4,5000\na,5,0\n")];
+        Job::of(&tables, &format!("{settings} CREATE VIEW v AS SELECT * FROM t WHERE PAUSE(ms); {query};")).printed()
+    };
+    let ranked = "SELECT *, ROW_NUMBER() OVER (PARTITION BY k ORDER BY p DESC) AS place FROM v";
+    assert_eq!(
+        batched(&format!("SELECT k, n FROM ({ranked}) WHERE place = 1")),
+        "+I[a, 2]\n+I[b, 3]\n-U[a, 2]\n+U[a, 5]\n"
+    );
+    assert_eq!(
+        batched("SELECT l.n, r.n FROM v l LEFT JOIN v r ON l.n + 1 = r.n WHERE l.n < 3"),
+        "+I[1, 2]\n+I[2, 3]\n"
+    );
+}
+
+#[test]
 fn processing_time_windows_fire_as_the_clock_passes_them() {
     let query = "SELECT COUNT(*) FROM (SELECT PROCTIME() AS p FROM t WHERE PAUSE(ms)) GROUP BY SESSION(p, INTERVAL '1' MINUTE);";
     let job = Job::of(&[("t", "ms INT", "0\n30000\n90000\n1\n2\n70000\n")], query);

@@ -16,9 +16,15 @@ use rand::rngs::StdRng;
 use rand::{RngExt, SeedableRng};
 
 use crate::compare::{Strictness, compare};
-use crate::{ORACLE, embedded};
+use crate::{MENDED_ORACLE, ORACLE, embedded};
 
 const BATCH: usize = 10;
+/// Without mini-batches, Flink 2.3.0 can plan a Top-1 as if it only inserted, and then updates rows without retracting.
+const SINGLE_ROW_BATCHES: [(&str, &str); 3] = [
+    ("table.exec.mini-batch.enabled", "true"),
+    ("table.exec.mini-batch.size", "1"),
+    ("table.exec.mini-batch.allow-latency", "1 ms"),
+];
 
 /// The source of every choice.
 pub struct Dice(StdRng);
@@ -43,6 +49,7 @@ struct Case {
     declarations: String,
     insert: String,
     strictness: Strictness,
+    has_offset_aggregate: bool,
 }
 
 impl Case {
@@ -50,7 +57,7 @@ impl Case {
         let mut dice = Dice(StdRng::seed_from_u64(seed));
         let path = folder.join(format!("{seed}.sql"));
         let tables = data::write_tables(&mut dice, seed, folder);
-        let query = query::generate(&mut dice, seed);
+        let (query, has_offset_aggregate) = query::generate(&mut dice, seed);
         let tables: String = tables.into_iter().filter(|(name, _)| query.sql.contains(name)).map(|it| it.1).collect();
         let planned = embedded::plan(&path, &format!("{tables}{}", query.sql));
         let jobs = planned.map_err(|error| format!("seed {seed}: {error}\n{}", query.sql))?;
@@ -60,39 +67,48 @@ impl Case {
         let declarations = format!("{tables}CREATE TABLE result_{seed} ({}) WITH ({options});\n", columns.join(", "));
         let insert = format!("INSERT INTO result_{seed} {};\n", query.sql);
         let strictness = if query.comparable { Strictness::Changelogs } else { Strictness::Tables };
-        Ok(Self { seed, path, declarations, insert, strictness })
+        Ok(Self { seed, path, declarations, insert, strictness, has_offset_aggregate })
     }
 
     fn script(&self) -> String {
         format!("{}{}", self.declarations, self.insert)
     }
 
-    fn answer(&self) -> PathBuf {
-        self.path.with_extension("out")
+    fn answer(&self, version: &str) -> PathBuf {
+        self.path.with_extension(format!("{version}.out"))
     }
 
-    fn is_answered(&self) -> bool {
-        self.answer().exists() && fs::read_to_string(&self.path).is_ok_and(|script| script == self.script())
+    /// The script that a version's answer is to.
+    fn question(&self, version: &str) -> PathBuf {
+        self.path.with_extension(format!("{version}.sql"))
     }
 
-    fn check(&self) -> Result<(), String> {
-        let flinks = fs::read_to_string(self.answer()).unwrap();
+    fn is_answered(&self, version: &str) -> bool {
+        fs::read_to_string(self.question(version)).is_ok_and(|script| script == self.script())
+    }
+
+    fn check(&self, version: &str) -> Result<(), String> {
+        let flinks = fs::read_to_string(self.answer(version)).unwrap();
         let outcome = match flinks.strip_prefix("failed: ") {
             Some(message) => Err(format!("Flink failed: {message}")),
             None => embedded::run(&self.path, &self.script()).and_then(|ours| compare(&ours, &flinks, self.strictness)),
         };
-        outcome.map_err(|difference| format!("seed {}: {difference}\n{}", self.seed, self.insert))
+        outcome.map_err(|difference| format!("seed {} on {version}: {difference}\n{}", self.seed, self.insert))
     }
 }
 
 /// Runs the cases as one job or, if that fails, each alone to find the one to blame.
-fn ask(flink: &mut Flink, cases: &[&Case]) {
+fn ask(flink: &mut Flink, version: &str, cases: &[&Case]) {
     let declarations: String = cases.iter().map(|case| case.declarations.as_str()).collect();
     let inserts: String = cases.iter().map(|case| case.insert.as_str()).collect();
     let text = Some(format!("{declarations}EXECUTE STATEMENT SET BEGIN\n{inserts}END;"));
-    let outcome = flink.run(&Request { text, ..Request::new(&cases[0].path) });
+    let mut request = Request { text, ..Request::new(&cases[0].path) };
+    if version == MENDED_ORACLE {
+        request.settings.extend(SINGLE_ROW_BATCHES.map(|(key, value)| (key.into(), value.into())));
+    }
+    let outcome = flink.run(&request);
     if outcome.is_err() && cases.len() > 1 {
-        return cases.chunks(1).for_each(|one| ask(flink, one));
+        return cases.chunks(1).for_each(|one| ask(flink, version, one));
     }
     for case in cases {
         let own = |printed: &str| {
@@ -100,9 +116,18 @@ fn ask(flink: &mut Flink, cases: &[&Case]) {
             lines.map(|line| format!("{line}\n")).collect::<String>()
         };
         let answer = outcome.as_deref().map_or_else(|failure| format!("failed: {}", failure.message), own);
-        fs::write(case.answer(), answer).unwrap();
-        fs::write(&case.path, case.script()).unwrap();
+        fs::write(case.answer(version), answer).unwrap();
+        fs::write(case.question(version), case.script()).unwrap();
     }
+}
+
+/// The cases where the engine differs from this version of Flink, each with how.
+fn differing<'a>(cases: Vec<&'a Case>, version: &str) -> Vec<(&'a Case, String)> {
+    let mut flink = None;
+    for batch in Vec::from_iter(cases.iter().copied().filter(|case| !case.is_answered(version))).chunks(BATCH) {
+        ask(flink.get_or_insert_with(|| Flink::untraced(version)), version, batch);
+    }
+    cases.into_iter().filter_map(|case| Some((case, case.check(version).err()?))).collect()
 }
 
 #[test]
@@ -115,12 +140,12 @@ fn generated_queries_give_what_flink_gives() {
     for seed in 0..count {
         Case::generate(seed, &folder).map_or_else(|failure| failures.push(failure), |case| cases.push(case));
     }
-    let mut flink = None;
-    for batch in Vec::from_iter(cases.iter().filter(|case| !case.is_answered())).chunks(BATCH) {
-        ask(flink.get_or_insert_with(|| Flink::untraced(ORACLE)), batch);
-    }
-    failures.extend(cases.iter().filter_map(|case| case.check().err()));
+    let (in_doubt, wrong): (Vec<_>, Vec<_>) =
+        differing(cases.iter().collect(), ORACLE).into_iter().partition(|(case, _)| case.has_offset_aggregate);
+    println!("{} of {count} queries differ from Flink {ORACLE} and have an aggregate with an offset", in_doubt.len());
+    let confirmed = differing(in_doubt.into_iter().map(|(case, _)| case).collect(), MENDED_ORACLE);
+    failures.extend(wrong.into_iter().chain(confirmed).map(|(_, difference)| difference));
     assert!(failures.is_empty(), "{} of {count} queries differ:\n{}", failures.len(), failures.join("\n"));
-    let with_rows = cases.iter().filter(|case| fs::metadata(case.answer()).unwrap().len() > 0).count();
+    let with_rows = cases.iter().filter(|case| fs::metadata(case.answer(ORACLE)).unwrap().len() > 0).count();
     assert!(with_rows * 2 > cases.len(), "only {with_rows} of {count} queries gave any row");
 }

@@ -20,16 +20,18 @@ pub struct Query {
 struct Generator<'a> {
     dice: &'a mut Dice,
     seed: u64,
+    has_offset_aggregate: bool,
 }
 
-pub fn generate(dice: &mut Dice, seed: u64) -> Query {
-    let mut generator = Generator { dice, seed };
+/// A query, and whether it aggregates over windows with an offset.
+pub fn generate(dice: &mut Dice, seed: u64) -> (Query, bool) {
+    let mut generator = Generator { dice, seed, has_offset_aggregate: false };
     let layers = generator.dice.below(3);
     let mut query = generator.base(layers == 0);
     for still_above in (0..layers).rev() {
         query = generator.above(query, still_above == 0);
     }
-    query
+    (query, generator.has_offset_aggregate)
 }
 
 fn table_columns(prefix: &str) -> Vec<Column> {
@@ -136,9 +138,9 @@ impl Generator<'_> {
             (bounds, format!("{}{filter} GROUP BY {}, {function}(ts, {sizes})", self.table("late"), key.0))
         } else {
             let window = self.window();
-            // With an offset, Flink loses rows that come shortly before their window ends.
-            let kind = if window.0 == "TUMBLE" && window.1.contains(',') { "left" } else { "late" };
-            let rest = format!("{}{filter} GROUP BY {}, window_start, window_end", self.windowed(kind, &window), key.0);
+            self.has_offset_aggregate |= window.0 == "TUMBLE" && window.1.contains(',');
+            let input = self.windowed("late", &window);
+            let rest = format!("{input}{filter} GROUP BY {}, window_start, window_end", key.0);
             (["window_start", "window_end"].map(String::from), rest)
         };
         let values = [vec![(key.0.into(), key.1)], bounds.map(|bound| (bound, Type::Time)).into(), calls].concat();

@@ -2,6 +2,7 @@
 //! It travels as JSON in a GRAPH event.
 
 mod expr;
+mod plan;
 mod spec;
 
 use std::collections::BTreeMap;

@@ -1,8 +1,9 @@
 //! A join without bounds in time: both sides are kept, and every change on one meets all rows of the other.
 
 use dyetrace_expr::Context;
-use dyetrace_trace::graph::{Join, JoinType};
+use dyetrace_trace::graph::{Changelog, Join, JoinType};
 use dyetrace_trace::{Row, RowKind};
+use foldhash::HashMap;
 
 use super::{Pairing, STATE_NAMES};
 use crate::operators::{Operator, Outcome, Setup, number_in, numbers};
@@ -14,6 +15,7 @@ use crate::step::Step;
 struct Side {
     state: State,
     unique_key: Option<Vec<usize>>,
+    gets_upserts: bool,
 }
 
 struct Stored {
@@ -31,7 +33,12 @@ impl Side {
             Some(key) => (key.iter().filter_map(|&column| row.get(column).cloned()).collect(), [counts, row].concat()),
             None => (row, counts),
         };
-        Self { state: setup.state(STATE_NAMES[side], setup.ttl_ms(side), Entries::Rows(entry), value), unique_key }
+        let gets_upserts = setup.upstream(side).any(|feeder| feeder.changelog == Changelog::Upsert);
+        Self {
+            state: setup.state(STATE_NAMES[side], setup.ttl_ms(side), Entries::Rows(entry), value),
+            unique_key,
+            gets_upserts,
+        }
     }
 
     fn rows_where(
@@ -162,5 +169,21 @@ impl Operator for RegularJoin {
             }
         }
         Ok(())
+    }
+
+    /// A row that the batch also retracts is left out, with its retraction.
+    fn on_batch(&mut self, step: &mut Step<'_>, side: usize, records: &[Record]) -> Outcome {
+        let (mut added, mut stays) = (HashMap::<&Row, Vec<usize>>::default(), vec![true; records.len()]);
+        // An upsert may have replaced another row, which its retraction must still remove.
+        for (at, record) in records.iter().enumerate().filter(|_| !self.sides[side].gets_upserts) {
+            let equals = added.entry(&record.row).or_default();
+            if !record.kind.is_retraction() {
+                equals.push(at);
+            } else if let Some(row) = equals.pop() {
+                (stays[row], stays[at]) = (false, false);
+            }
+        }
+        let mut staying = records.iter().zip(stays).filter(|(_, stays)| *stays);
+        staying.try_for_each(|(record, _)| self.on_record(step, side, record))
     }
 }

@@ -48,6 +48,16 @@ impl Operator for Deduplicate {
         Ok(())
     }
 
+    fn on_batch(&mut self, step: &mut Step<'_>, side: usize, records: &[Record]) -> Outcome {
+        let time = |record: &&Record| self.time_column.map(|column| record.row.get(column).as_millis());
+        // Of rows with one time, these give the first and the last to arrive.
+        let best = match self.keep {
+            Keep::First => records.iter().min_by_key(time),
+            Keep::Last => records.iter().max_by_key(time),
+        };
+        best.map_or(Ok(()), |record| self.on_record(step, side, record))
+    }
+
     fn placement(&self) -> Placement {
         self.time_column.map_or(Placement::Timeless, |column| Placement::Times([column; 2]))
     }

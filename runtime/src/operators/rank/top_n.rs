@@ -24,7 +24,10 @@ struct TopN {
 
 pub fn build(setup: &mut Setup<'_>, spec: &Rank, ranks: Ranks) -> Outcome<Box<dyn Operator>> {
     let (fields, ttl_ms) = (setup.input_fields(0), setup.ttl_ms(0));
-    let upserts = match (setup.receives(0, Changelog::Upsert), setup.input_upsert_key()) {
+    // Upserts only rise. To keep one row, Flink takes each for a new row, and so misses a change that leaves it in place.
+    let is_upserted = setup.receives(0, Changelog::Upsert);
+    let only_appends = setup.receives(0, Changelog::Append) || is_upserted && ranks.last == 1;
+    let upserts = match (is_upserted && !only_appends, setup.input_upsert_key()) {
         (false, _) => None,
         (true, None) => return unfit("its input has upserts, but no key"),
         (true, Some(key)) => {
@@ -34,13 +37,7 @@ pub fn build(setup: &mut Setup<'_>, spec: &Rank, ranks: Ranks) -> Outcome<Box<dy
         }
     };
     let rows = setup.state("data-state", ttl_ms, Entries::Ordered, fields);
-    Ok(Box::new(TopN {
-        order: spec.order.clone(),
-        ranks,
-        rows,
-        only_appends: setup.receives(0, Changelog::Append),
-        upserts,
-    }))
+    Ok(Box::new(TopN { order: spec.order.clone(), ranks, rows, only_appends, upserts }))
 }
 
 impl TopN {

@@ -41,7 +41,8 @@ impl<'a> Binder<'a> {
             None if outermost && !order.is_empty() => Spec::Sort { order },
             None => return Ok(plan.select(0..width)),
         };
-        Ok(plan.then(spec, Some(Vec::new()), Vec::new(), at).select(0..width))
+        Ok(Plan { is_limit: query.limit.is_some(), ..plan.then(spec, Some(Vec::new()), Vec::new(), at) }
+            .select(0..width))
     }
 
     /// An item of `ORDER BY` is an output's name or position, or else an expression.

@@ -1,13 +1,13 @@
 //! Numbers a tree's operators, inputs first, and makes one of those that do the same work.
 
 use dyetrace_trace::OperatorId;
-use dyetrace_trace::graph::{Changelog, Expr, Input, JoinTiming, Operator, Spec};
+use dyetrace_trace::graph::{Changelog, Expr, Input, JoinTiming, JoinType, Operator, Spec};
 
 use super::describe::{describe, name};
 use super::keys::{is_within_key, upsert_keys};
 use crate::sql::error::{Result, fail};
 use crate::sql::plan::{Edge, Plan, UNION, named_apart};
-use crate::sql::settings::{REUSE_SOURCES, STATE_TTL, Settings};
+use crate::sql::settings::{MINI_BATCH, REUSE_SOURCES, STATE_TTL, Settings};
 
 pub struct Emitter<'a> {
     settings: &'a Settings,
@@ -29,7 +29,8 @@ impl<'a> Emitter<'a> {
         let filter = if let Spec::Calc { filter, .. } = &plan.spec { filter.as_ref() } else { None };
         let mut inputs = Vec::new();
         for edge in &plan.inputs {
-            let ttl_ms = edge.ttl_ms.or(self.settings.millis(STATE_TTL)).filter(|ttl| *ttl > 0 && expires(&plan.spec));
+            let ttl_ms =
+                edge.ttl_ms.or(self.settings.millis(STATE_TTL)).filter(|ttl| *ttl > 0 && plan.spec.needs_ttl());
             inputs.push(Input {
                 from: self.add(&edge.plan, filter)?,
                 key: edge.key.clone(),
@@ -43,6 +44,8 @@ impl<'a> Emitter<'a> {
             &mut UNION => return Ok(inputs.into_iter().flat_map(|input| input.from).collect()),
             Spec::Join(join) if join.timing == JoinTiming::Regular => {
                 join.unique_keys = [0, 1].map(|side| unique_key(&plan.inputs[side]));
+                let only_filters = matches!(join.join_type, JoinType::Semi | JoinType::Anti);
+                join.mini_batch = self.settings.is(MINI_BATCH, "true") && !only_filters;
             }
             Spec::Source(source) => {
                 // Flink takes scans of one file under different filters for different scans.
@@ -88,17 +91,6 @@ impl<'a> Emitter<'a> {
         };
         self.operators.push((operator, pushed_filter));
         Ok(vec![id])
-    }
-}
-
-/// Whether only a TTL bounds the operator's state. The others clear theirs as time passes.
-fn expires(spec: &Spec) -> bool {
-    match spec {
-        Spec::GroupAggregate(_) | Spec::Normalize | Spec::Materialize => true,
-        Spec::Join(join) => join.timing == JoinTiming::Regular,
-        Spec::Rank(rank) => rank.window.is_none(),
-        Spec::OverAggregate(over) => !over.range || over.preceding.is_none(),
-        _ => false,
     }
 }
 

@@ -13,16 +13,34 @@ pub type Key = BTreeSet<usize>;
 /// A join multiplies its sides' keys, of which the shortest matter.
 const MAX_KEYS: usize = 16;
 
+/// How much of a plan Flink knows when it asks for keys.
+#[derive(Clone, Copy, PartialEq)]
+enum Stage {
+    /// A rank is still a filter on `ROW_NUMBER`, and there are no shuffles.
+    Logical,
+    Physical,
+}
+
 /// Shortest first.
 pub fn upsert_keys(plan: &Plan) -> Vec<Key> {
+    keys_at(plan, Stage::Physical)
+}
+
+/// The keys by which Flink simplifies a query, before it has chosen its operators.
+pub fn logical_keys(plan: &Plan) -> Vec<Key> {
+    keys_at(plan, Stage::Logical)
+}
+
+fn keys_at(plan: &Plan, stage: Stage) -> Vec<Key> {
+    let of_input = || surviving(&plan.inputs[0], keys_at(plan.input(), stage), stage);
     let own_key = || plan.inputs[0].key.clone().unwrap_or_default();
     let mut keys: Vec<Key> = match &plan.spec {
         Spec::Source(source) => source.table.primary_key.iter().map(|key| key.iter().copied().collect()).collect(),
         Spec::Calc { projection, .. } => {
             let output = |input: &usize| projection.iter().position(|value| copied_column(value) == Some(*input));
-            upsert_keys(plan.input()).iter().filter_map(|key| key.iter().map(output).collect()).collect()
+            keys_at(plan.input(), stage).iter().filter_map(|key| key.iter().map(output).collect()).collect()
         }
-        Spec::Watermark(_) | Spec::OverAggregate(_) | Spec::Sort { .. } => after_shuffle(&plan.inputs[0]),
+        Spec::Watermark(_) | Spec::OverAggregate(_) | Spec::Sort { .. } => of_input(),
         Spec::Normalize | Spec::Materialize => vec![own_key().into_iter().collect()],
         Spec::GroupAggregate(_) => vec![(0..own_key().len()).collect()],
         Spec::WindowAggregate(aggregate) => {
@@ -33,13 +51,14 @@ pub fn upsert_keys(plan: &Plan) -> Vec<Key> {
             bounds.map(|(bound, _)| (0..own_key().len()).chain([bound]).collect()).collect()
         }
         Spec::Rank(rank) if rank.window.is_some() => Vec::new(),
+        Spec::Rank(_) if stage == Stage::Logical => of_input(),
         Spec::Rank(rank) if rank.outputs_rank => vec![own_key().into_iter().chain([plan.width() - 1]).collect()],
         Spec::Rank(rank) if rank.first == rank.last => vec![own_key().into_iter().collect()],
-        Spec::Rank(_) => after_shuffle(&plan.inputs[0]),
+        Spec::Rank(_) => of_input(),
         Spec::Join(join) => match (join.join_type, join.timing) {
-            (JoinType::Semi | JoinType::Anti, _) | (_, JoinTiming::Temporal { .. }) => after_shuffle(&plan.inputs[0]),
+            (JoinType::Semi | JoinType::Anti, _) | (_, JoinTiming::Temporal { .. }) => of_input(),
             (_, JoinTiming::Window { .. }) => Vec::new(),
-            (join_type, _) => of_join(plan, join_type),
+            (join_type, _) => of_join(plan, join_type, stage),
         },
         _ => Vec::new(),
     };
@@ -61,21 +80,18 @@ fn copied_column(value: &Expr) -> Option<usize> {
 }
 
 /// A key survives a shuffle only if all its changes take the same way.
-fn after_shuffle(edge: &Edge) -> Vec<Key> {
-    surviving(edge, upsert_keys(&edge.plan))
-}
-
-fn surviving(edge: &Edge, mut keys: Vec<Key>) -> Vec<Key> {
-    keys.retain(|key| edge.key.iter().flatten().all(|column| key.contains(column)));
+fn surviving(edge: &Edge, mut keys: Vec<Key>, stage: Stage) -> Vec<Key> {
+    keys.retain(|key| stage == Stage::Logical || edge.key.iter().flatten().all(|column| key.contains(column)));
     keys
 }
 
-fn of_join(plan: &Plan, join_type: JoinType) -> Vec<Key> {
+fn of_join(plan: &Plan, join_type: JoinType, stage: Stage) -> Vec<Key> {
     let [(left, left_unique), (right, right_unique)] = [0, 1].map(|side| {
         let (edge, offset) = (&plan.inputs[side], side * plan.input().width());
-        let keys = upsert_keys(&edge.plan);
+        let keys = keys_at(&edge.plan, stage);
         let matches_once = keys.iter().any(|key| is_within_key(key, edge));
-        let shifted = surviving(edge, keys).into_iter().map(|key| key.iter().map(|column| column + offset).collect());
+        let shifted =
+            surviving(edge, keys, stage).into_iter().map(|key| key.iter().map(|column| column + offset).collect());
         (shifted.collect::<Vec<Key>>(), matches_once)
     });
     let mut keys: Vec<Key> = left.iter().flat_map(|left| right.iter().map(move |right| left | right)).collect();
@@ -94,5 +110,5 @@ pub fn is_within_key(key: &Key, edge: &Edge) -> bool {
 
 /// Whether an input's updates can do without `-U`: all changes to a row go to one key of its reader.
 pub fn keeps_rows_together(edge: &Edge) -> bool {
-    !after_shuffle(edge).is_empty()
+    !surviving(edge, upsert_keys(&edge.plan), Stage::Physical).is_empty()
 }

@@ -6,9 +6,10 @@ use dyetrace_expr::cast;
 use dyetrace_trace::Column;
 use dyetrace_trace::graph::{AggregateCall, Expr, JoinTiming, JoinType, Spec, Window, WindowTime};
 
-use super::keys::{is_within_key, upsert_keys};
+use super::changelog::is_append_only;
+use super::keys::{is_within_key, logical_keys, upsert_keys};
 use crate::sql::plan::{Plan, UNION};
-use crate::sql::scalar::{all_columns, as_column, column};
+use crate::sql::scalar::{all_columns, as_column, column, null};
 
 pub fn prune_sink(sink: Plan) -> Plan {
     sink.map_inputs(|_, input| {
@@ -28,12 +29,17 @@ fn prune(mut plan: Plan, needed: &[usize]) -> Plan {
         Spec::OverAggregate(_) if !plan.unpruned && needed.iter().all(|index| *index < plan.input().width()) => {
             return prune(plan.into_input(), needed);
         }
+        // A row that flows has at least one column.
+        &UNION | Spec::GroupAggregate(_) if needed.is_empty() => return prune(plan, &[0]).select([]),
         &UNION => {
             plan.columns = needed.iter().map(|&index| plan.columns[index].clone()).collect();
             return plan.map_inputs(|_, input| prune(input, needed));
         }
         _ => {}
     }
+    let (width, kept_keys) = (plan.input().width(), keep_keys_for_rank(&mut plan));
+    let moved = |index: &usize| if *index < width { *index } else { index + plan.input().width() - width };
+    let needed = &Vec::from_iter(needed.iter().map(moved));
     let passed = passed_through(&plan);
     let added = drop_unused(&mut plan, passed, needed);
 
@@ -41,10 +47,16 @@ fn prune(mut plan: Plan, needed: &[usize]) -> Plan {
     let starts = [0, plan.input().width(), usize::MAX];
     let mut read: BTreeSet<usize> = needed.iter().copied().filter(|index| *index < passed).collect();
     visit_sides(&mut plan, &mut |side, index| _ = read.insert(starts[side] + *index));
+    read.extend(kept_keys);
     for side in 0..plan.inputs.len() {
-        if read.range(starts[side]..starts[side + 1]).next().is_none() {
-            read.insert(starts[side]);
+        let is_unread = read.range(starts[side]..starts[side + 1]).next().is_none();
+        // A column kept only to have one would tell updates apart that are none to Flink.
+        match (is_unread, is_append_only(&plan.inputs[side].plan), &plan.spec) {
+            (false, ..) | (true, false, Spec::Calc { .. }) => continue,
+            (true, false, _) => plan = plan.map_inputs(|at, input| if at == side { blanked(input) } else { input }),
+            (true, true, _) => {}
         }
+        read.insert(starts[side]);
     }
     let read = Vec::from_iter(read);
     let left_width = read.partition_point(|index| *index < starts[1]);
@@ -63,6 +75,34 @@ fn prune(mut plan: Plan, needed: &[usize]) -> Plan {
     tidy(plan)
 }
 
+/// The same columns, all NULL.
+fn blanked(plan: Plan) -> Plan {
+    let columns = plan.columns.clone();
+    plan.calc(None, columns.iter().map(|column| null(column.data_type.clone())).collect(), columns)
+}
+
+/// Flink ranks updates with the columns that identify them, even if a plain list of columns has left those out. So
+/// rows that look equal are not. Gives these columns, after it has added those that the input lacked.
+fn keep_keys_for_rank(plan: &mut Plan) -> Vec<usize> {
+    if !matches!(plan.spec, Spec::Rank(_)) || plan.is_limit || is_append_only(plan.input()) {
+        return Vec::new();
+    }
+    let input = &mut plan.inputs[0].plan;
+    if let Spec::Calc { projection, .. } = &mut input.spec
+        && projection.iter().all(|value| as_column(value).is_some())
+    {
+        let below = &input.inputs[0].plan;
+        for index in upsert_keys(below).into_iter().flatten() {
+            if !projection.contains(&column(&below.columns, index)) {
+                plan.columns.insert(projection.len(), below.columns[index].clone());
+                input.columns.push(below.columns[index].clone());
+                projection.push(column(&below.columns, index));
+            }
+        }
+    }
+    upsert_keys(input).into_iter().flatten().collect()
+}
+
 /// Where each group is a single row, its sum, least and greatest value are its own.
 fn without_idle_aggregate(plan: Plan) -> Plan {
     let (Spec::GroupAggregate(aggregate), Some(key)) = (&plan.spec, &plan.inputs[0].key) else { return plan };
@@ -70,7 +110,7 @@ fn without_idle_aggregate(plan: Plan) -> Plan {
         ("SUM" | "MIN" | "MAX", &[argument], None) => Some(argument),
         _ => None,
     };
-    let is_single = !key.is_empty() && upsert_keys(plan.input()).iter().any(|it| is_within_key(it, &plan.inputs[0]));
+    let is_single = !key.is_empty() && logical_keys(plan.input()).iter().any(|it| is_within_key(it, &plan.inputs[0]));
     let sources = key.iter().copied().map(Some).chain(aggregate.calls.iter().map(own_value));
     let values =
         sources.zip(&plan.columns).map(|(index, to)| cast(column(&plan.input().columns, index?), &to.data_type).ok());

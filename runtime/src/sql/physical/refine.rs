@@ -104,6 +104,10 @@ fn set_firing(aggregate: &mut WindowAggregate, settings: &Settings, at: Location
     if settings.is(LATE_FIRE, "true") && aggregate.window.time != WindowTime::Processing {
         aggregate.allowed_lateness_ms = settings.millis(ALLOW_LATENESS).or(settings.millis(STATE_TTL)).unwrap_or(0);
     }
+    let fires_again = aggregate.early_fire_ms.is_some() || aggregate.allowed_lateness_ms > 0;
+    if fires_again && matches!(aggregate.window.shape, WindowShape::Session { .. }) {
+        return unsupported(at, "early or late firing of a SESSION");
+    }
     Ok(())
 }
 

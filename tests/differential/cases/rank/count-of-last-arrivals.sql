@@ -1,0 +1,3 @@
+SELECT COUNT(*)
+FROM (SELECT *, ROW_NUMBER() OVER (PARTITION BY product ORDER BY arrived DESC) AS place FROM orders)
+WHERE place = 1;

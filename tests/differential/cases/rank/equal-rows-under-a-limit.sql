@@ -1,0 +1,1 @@
+SELECT region FROM accounts ORDER BY region LIMIT 3;
