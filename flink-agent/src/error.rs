@@ -25,7 +25,7 @@ pub enum Error {
     #[error("cannot write the job's output")]
     Output(#[source] io::Error),
     #[error("{0}")]
-    Rule(String),
+    Refused(String),
     #[error(transparent)]
     Send(#[from] SendError),
     #[error(transparent)]

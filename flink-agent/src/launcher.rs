@@ -67,14 +67,22 @@ impl PlannedJob {
     }
 }
 
+/// How a planned job is to start.
+#[derive(Default)]
+pub struct Start {
+    /// In place of those that the agent was attached with, if there are any.
+    pub options: AgentOptions,
+    /// The job's graph, with other TTLs, parallelism, chaining or slot-sharing groups.
+    pub edited: Option<Graph>,
+}
+
 /// Follows a script as it runs.
 pub trait Observer {
     /// One line of the job's output, with its line end. `more` is false when no other is waiting.
     fn printed(&mut self, line: &[u8], more: bool) -> io::Result<()>;
 
-    /// Lets the job start, with these options for the agent in place of those that it was attached with, if there are
-    /// any. With `None` the script ends here.
-    fn planned(&mut self, job: PlannedJob) -> Option<AgentOptions>;
+    /// Lets the job start. With `None` the script ends here.
+    fn planned(&mut self, job: PlannedJob) -> Option<Start>;
 
     /// The job that last started is over.
     fn ended(&mut self, _error: Option<&str>) {}
@@ -93,9 +101,9 @@ impl Observer for Printer {
         Ok(())
     }
 
-    fn planned(&mut self, job: PlannedJob) -> Option<AgentOptions> {
+    fn planned(&mut self, job: PlannedJob) -> Option<Start> {
         self.jobs.push(job);
-        Some(AgentOptions::default())
+        Some(Start::default())
     }
 }
 
@@ -174,7 +182,12 @@ fn follow(
         } else if let Some(event) = line.strip_prefix(b"event ") {
             match serde_json::from_slice(event)? {
                 Event::Planned(job) => match observer.planned(job) {
-                    Some(options) => send(requests, &format!("go {options}")),
+                    Some(Start { options, edited }) => {
+                        if let Some(graph) = edited {
+                            send(requests, &format!("edit {}", serde_json::to_string(&graph.operators)?));
+                        }
+                        send(requests, &format!("go {options}"));
+                    }
                     None => send(requests, "skip"),
                 },
                 Event::Ended { error } => observer.ended(error.as_deref()),

@@ -12,7 +12,7 @@ use dyetrace_trace::sender::{Collector, Pressure, Sender};
 use dyetrace_trace::wire::{Detail, Rule, RuleSet, Run};
 use dyetrace_trace::{Event, EventStream, Kind, StreamId};
 
-use crate::{AgentOptions, Error, Observer, PlannedJob};
+use crate::{AgentOptions, Error, Observer, PlannedJob, Start};
 
 /// Ample for two events.
 const BUFFER_BYTES: usize = 1 << 20;
@@ -45,13 +45,14 @@ impl Tracing {
     }
 }
 
-/// Refuses a job whose rules or masks do not fit its graph, with the reason.
-type Check<'a> = &'a dyn Fn(&Graph) -> Result<(), String>;
+/// Gets each job's number, from 0, and its graph, which is `None` if the agent could not read it. It may edit the
+/// graph as a plan does, or refuse the job with a reason.
+type Prepare<'a> = &'a dyn Fn(usize, Option<&mut Graph>) -> Result<(), String>;
 
 pub struct Recorder<'a, W> {
     tracing: &'a Tracing,
     engine: String,
-    check: Check<'a>,
+    prepare: Prepare<'a>,
     output: W,
     stop: Arc<AtomicBool>,
     open: Option<(String, Arc<Sender>, EventStream)>,
@@ -61,9 +62,15 @@ pub struct Recorder<'a, W> {
 
 impl<'a, W: Write> Recorder<'a, W> {
     /// `stop` is the flag that the launcher watches.
-    pub fn new(tracing: &'a Tracing, flink_version: &str, check: Check<'a>, output: W, stop: Arc<AtomicBool>) -> Self {
+    pub fn new(
+        tracing: &'a Tracing,
+        flink_version: &str,
+        prepare: Prepare<'a>,
+        output: W,
+        stop: Arc<AtomicBool>,
+    ) -> Self {
         let engine = format!("flink {flink_version}");
-        Self { tracing, engine, check, output, stop, open: None, closed: Vec::new(), error: None }
+        Self { tracing, engine, prepare, output, stop, open: None, closed: Vec::new(), error: None }
     }
 
     /// Takes what the launcher said of the script. Gives the ids of the runs that were closed, and the outcome.
@@ -73,9 +80,12 @@ impl<'a, W: Write> Recorder<'a, W> {
         (self.closed, outcome.and(self.error.map_or(flushed, Err)))
     }
 
-    fn start(&mut self, job: &PlannedJob) -> Result<AgentOptions, Error> {
+    fn start(&mut self, job: &PlannedJob) -> Result<Start, Error> {
         self.refuse_pruned_dyes(job)?;
-        job.graph()?.as_ref().map_or(Ok(()), self.check).map_err(Error::Rule)?;
+        let planned = job.graph()?;
+        let mut graph = planned.clone();
+        (self.prepare)(self.closed.len(), graph.as_mut()).map_err(Error::Refused)?;
+        let edited = graph.filter(|graph| planned.as_ref() != Some(graph));
         let Tracing { collector, name, rules, masks, pressure, .. } = self.tracing.clone();
         let name = if self.closed.is_empty() { name } else { format!("{name}-{}", self.closed.len() + 1) };
         let options = self.tracing.agent_options(&name);
@@ -87,7 +97,7 @@ impl<'a, W: Write> Recorder<'a, W> {
         let detail = Detail { rules: Some(RuleSet { rules }), masked: masks, ..Detail::default() };
         stream.control(Event { time_ms: now_ms(), detail: Some(Box::new(detail)), ..Event::of(Kind::Open) });
         self.open = Some((job.id.clone(), sender, stream));
-        Ok(options)
+        Ok(Start { options, edited })
     }
 
     fn refuse_pruned_dyes(&self, job: &PlannedJob) -> Result<(), Error> {
@@ -95,7 +105,7 @@ impl<'a, W: Write> Recorder<'a, W> {
             if let Ok(Level::Dye { table, field, .. }) = rule.text.parse()
                 && job.cannot_record(&table, &field)
             {
-                return Err(Error::Rule(format!(
+                return Err(Error::Refused(format!(
                     "cannot dye by {table}.{field}: the query does not use that column, so Flink never reads it, and \
                      dyetrace cannot read it from this table itself; dye by a column that the query uses"
                 )));
@@ -115,7 +125,7 @@ impl<W: Write> Observer for Recorder<'_, W> {
         Ok(())
     }
 
-    fn planned(&mut self, job: PlannedJob) -> Option<AgentOptions> {
+    fn planned(&mut self, job: PlannedJob) -> Option<Start> {
         self.start(&job).map_err(|error| self.error = Some(error)).ok()
     }
 

@@ -17,6 +17,7 @@ mod keyed;
 mod near_miss;
 mod overview;
 mod pairing;
+pub mod plan;
 mod pushdown;
 mod question;
 mod run;

@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
 use dyetrace_lineage::{Remedy, Run, describe};
+use dyetrace_runtime::plan::{Engine, Plan};
 use dyetrace_runtime::sql::{self, CompileOptions, Statement};
 use dyetrace_trace::graph::{Graph, Spec, Table};
 
@@ -12,12 +13,14 @@ use crate::{Error, Result, script};
 
 const STATE_TTL: &str = "table.exec.state.ttl";
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Default)]
 pub struct Script {
     pub path: PathBuf,
     pub text: String,
     /// Flink's options that win over the script's own `SET`.
     pub settings: Vec<(String, String)>,
+    /// Only TTLs, since the rest of a plan changes no result.
+    pub plan: Plan,
 }
 
 /// How a replay differs from the run that it replays.
@@ -26,11 +29,13 @@ pub struct Changes {
     /// A script's path and text.
     pub sql: Option<(PathBuf, String)>,
     pub settings: Vec<(String, String)>,
+    /// In place of the run's own.
+    pub plan: Option<Plan>,
     pub remedies: Vec<Remedy>,
 }
 
 impl Script {
-    /// The script that a run recorded, with the options that it was given from outside.
+    /// The script that a run recorded, with the options and the plan that it was given from outside.
     pub fn recorded(run: &Run) -> Result<Self> {
         let graph = run.graph();
         if graph.sql.trim().is_empty() {
@@ -39,7 +44,7 @@ impl Script {
         let path = Path::new(&graph.directory).join("recorded.sql");
         let own = script::settings(&graph.sql);
         let outside = graph.settings.clone().into_iter().filter(|setting| !own.contains(setting));
-        Ok(Self { path, text: graph.sql.clone(), settings: outside.collect() })
+        Ok(Self { path, text: graph.sql.clone(), settings: outside.collect(), plan: Plan::of_run(graph) })
     }
 
     /// The recorded script with these changes.
@@ -51,9 +56,10 @@ impl Script {
                 let own = script::settings(&text);
                 let mut settings = recorded.map(|recorded| recorded.settings).unwrap_or_default();
                 settings.retain(|(key, _)| own.iter().all(|(own, _)| own != key));
-                Self { path, text, settings }
+                Self { path, text, settings, plan: Plan::of_run(run.graph()) }
             }
         };
+        script.plan = changes.plan.clone().map_or(script.plan, |plan| plan.ttls_from(0));
         let mut longest_ttl = None;
         let mut remedies = changes.remedies.clone();
         // Of several delays for one table, the longest is applied last.
@@ -69,6 +75,7 @@ impl Script {
         }
         if let Some(ttl_ms) = longest_ttl {
             script.text = script::without_ttl_hints(&script.text)?;
+            script.plan = script.plan.ttls_from(ttl_ms.unsigned_abs());
             script.settings.push((STATE_TTL.into(), describe::setting(ttl_ms)));
         }
         script.settings.extend(changes.settings.iter().cloned());
@@ -79,10 +86,9 @@ impl Script {
         let options = CompileOptions { script: self.path.clone(), settings: self.settings.clone() };
         let name = || if self.path.exists() { self.path.display().to_string() } else { "the recorded script".into() };
         let statements = sql::compile(&self.text, &options).map_err(|source| Error::Sql { script: name(), source })?;
-        Ok(statements
-            .into_iter()
-            .filter_map(|statement| if let Statement::Job(graph) = statement { Some(graph) } else { None })
-            .collect())
+        let mut jobs = Vec::from_iter(statements.into_iter().filter_map(Statement::into_job));
+        self.plan.apply(&mut jobs, Engine::Embedded).or_else(|error| refuse(error.to_string()))?;
+        Ok(jobs)
     }
 
     /// The job that is most like the run's, by the tables that it writes and then by those that it reads.
@@ -99,8 +105,7 @@ impl Script {
 /// The graph to run on the embedded engine.
 pub(crate) fn graph(run: &Run, changes: &Changes) -> Result<Graph> {
     let unchanged = changes.sql.is_none() && changes.settings.is_empty() && changes.remedies.is_empty();
-    // The recorded graph also holds what was edited in a plan.
-    if unchanged && run.info().engine == "embedded" {
+    if unchanged && changes.plan.is_none() && run.info().engine == "embedded" {
         return Ok(run.graph().clone());
     }
     Script::changed(run, changes)?.job_like(run)

@@ -130,7 +130,7 @@ pub(crate) fn script(run: &Run, script: &Script, files: &[InputFile<'_>], folder
         settings.push((NORMALIZE.into(), "true".into()));
     }
     let text = script::with_settings(&script::writing_only(&text, |table| sinks.contains(table))?, &settings)?;
-    Ok(Script { path: folder.join("job.sql"), text, settings: Vec::new() })
+    Ok(Script { path: folder.join("job.sql"), text, ..Script::default() })
 }
 
 /// Writes a run's input into `folder`, and gives the script that reads it there and discards its results.
@@ -148,7 +148,7 @@ pub fn for_flink(run: &Run, changes: &Changes, folder: &Path) -> Result<Script> 
     for file in &files {
         file.write(run, folder, |write| file.read(run, |row| write(&row)))?;
     }
-    Ok(Script { settings: changes.settings.clone(), ..standalone })
+    Ok(Script { settings: changes.settings.clone(), plan: changed.plan, ..standalone })
 }
 
 pub(crate) fn write_script(script: &Script) -> Result<PathBuf> {

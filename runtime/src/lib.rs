@@ -10,6 +10,7 @@ mod job;
 pub mod migration;
 mod operators;
 mod options;
+pub mod plan;
 mod record;
 mod sorted;
 pub mod sql;

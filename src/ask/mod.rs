@@ -66,10 +66,7 @@ impl Legend {
 pub fn jobs(script: &Path) -> anyhow::Result<Vec<Graph>> {
     let options = CompileOptions { script: script.into(), ..CompileOptions::default() };
     let statements = sql::compile(&std::fs::read_to_string(script)?, &options)?;
-    Ok(statements
-        .into_iter()
-        .filter_map(|statement| if let Statement::Job(graph) = statement { Some(graph) } else { None })
-        .collect())
+    Ok(statements.into_iter().filter_map(Statement::into_job).collect())
 }
 
 /// The thresholds, silences and own checks in a `--config` file.

@@ -14,6 +14,7 @@ mod history;
 mod import;
 mod ingest;
 mod migrate;
+mod plan;
 mod replay;
 mod run;
 mod runs;
@@ -54,6 +55,7 @@ pub enum Command {
     Sql(sql::Args),
 
     // Operate.
+    Plan(plan::Args),
     State(state::Args),
     Migrate(migrate::Args),
     Store(store::Args),
@@ -88,6 +90,7 @@ impl Command {
             Self::Sql(args) => sql::run(args),
 
             // Operate.
+            Self::Plan(args) => plan::run(args),
             Self::State(args) => state::run(args),
             Self::Migrate(args) => migrate::run(args),
             Self::Store(args) => store::run(args),

@@ -36,6 +36,10 @@ pub struct Args {
     #[arg(long, value_name = "KEY=VALUE", value_parser = setting)]
     set: Vec<(String, String)>,
 
+    /// Use the TTLs of this plan, in place of those of the run's own
+    #[arg(long, value_name = "FILE")]
+    plan: Option<PathBuf>,
+
     /// Use the watermark delays and the state TTL that `check` suggests
     #[arg(long)]
     fix: bool,
@@ -59,8 +63,9 @@ pub fn run(args: Args) -> anyhow::Result<Exit> {
     let name = args.name.clone().unwrap_or_else(|| format!("{old}-replay"));
     let read = |path: &PathBuf| read_script(path).with_context(|| format!("cannot read {}", path.display()));
     let sql = args.sql.as_ref().map(|path| anyhow::Ok((path.clone(), read(path)?))).transpose()?;
-    let changes =
-        Changes { sql, settings: args.set.clone(), remedies: if args.fix { remedies(&run)? } else { Vec::new() } };
+    let (plan, remedies) =
+        (super::plan::read(args.plan.as_deref())?, if args.fix { remedies(&run)? } else { Vec::new() });
+    let changes = Changes { sql, settings: args.set.clone(), plan, remedies };
     let new = match args.engine {
         Engine::Embedded => rerun::embedded(&config, &run, &changes, Mode::AsRecorded, &name)?,
         Engine::Flink => on_flink(&config, &run, &changes, &name, args.flink_version).map(|()| name.clone())?,
@@ -115,7 +120,7 @@ fn remedies(run: &Run) -> anyhow::Result<Vec<Remedy>> {
 
 fn on_flink(config: &Config, run: &Run, changes: &Changes, name: &str, version: Option<String>) -> anyhow::Result<()> {
     let folder = tempfile::tempdir()?;
-    let Script { path, text, settings } = dyetrace_replay::for_flink(run, changes, folder.path())?;
+    let Script { path, text, settings, plan } = dyetrace_replay::for_flink(run, changes, folder.path())?;
     tracing::warn!("Flink reads the recorded rows from files at its own pace, and derives the watermarks anew");
     let job = Job {
         script: path,
@@ -127,11 +132,12 @@ fn on_flink(config: &Config, run: &Run, changes: &Changes, name: &str, version: 
         parallelism: 1,
         settings,
         pressure: Pressure::Block,
-        plan: None,
+        plan,
         checkpointing: Default::default(),
         flink_version: version,
     };
-    let (jvm, recording) = (record::flink::prepare(&job)?, Recording::start(config, Route::Direct)?);
+    let (jvm, recording) =
+        (record::flink::prepare(job.flink_version.as_deref())?, Recording::start(config, Route::Direct)?);
     let outcome = record::flink::run(&job, &jvm, &recording);
     recording.finish(outcome)
 }

@@ -70,7 +70,7 @@ pub struct Args {
     #[arg(long, value_enum, default_value_t)]
     on_pressure: OnPressure,
 
-    /// Run this plan in place of the one that the script would get
+    /// Apply the TTLs, parallelism and chaining of this file, which `dyetrace plan` writes
     #[arg(long, value_name = "FILE")]
     plan: Option<PathBuf>,
 
@@ -128,7 +128,8 @@ pub fn run(args: Args) -> anyhow::Result<Exit> {
         (None, Some(kafka)) => Route::Kafka(kafka),
         (None, None) => Route::Direct,
     };
-    let flink = (args.engine == Engine::Flink).then(|| record::flink::prepare(&job)).transpose()?;
+    let flink =
+        (args.engine == Engine::Flink).then(|| record::flink::prepare(job.flink_version.as_deref())).transpose()?;
     let recording = Recording::start(&config, route)?;
     let outcome = match &flink {
         Some(jvm) => record::flink::run(&job, jvm, &recording),
@@ -161,7 +162,7 @@ impl Args {
                 OnPressure::Block => Pressure::Block,
                 OnPressure::Shed => Pressure::Shed,
             },
-            plan: self.plan.clone(),
+            plan: super::plan::read(self.plan.as_deref())?.unwrap_or_default(),
             checkpointing: Checkpointing {
                 checkpoints: self.checkpoints.clone(),
                 savepoint: self.savepoint.clone(),

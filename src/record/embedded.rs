@@ -7,9 +7,10 @@ use std::sync::{Arc, Mutex};
 
 use anyhow::{Context, ensure};
 use dyetrace_runtime::checkpoint::{Checkpointing, Recovery};
+use dyetrace_runtime::plan::Engine;
 use dyetrace_runtime::sql::{self, CompileOptions, Statement};
 use dyetrace_runtime::{Masking, RunOptions};
-use dyetrace_trace::graph::{GRAPH_VERSION, Graph};
+use dyetrace_trace::graph::Graph;
 use dyetrace_trace::sender::{Pressure, Sender};
 use dyetrace_trace::wire::Run;
 
@@ -37,10 +38,8 @@ impl Recording {
 
 /// Each job of the script is a run. The second is called `NAME-2`, and so on.
 pub fn run(job: &Job, recording: &Recording) -> anyhow::Result<()> {
-    let statements = match &job.plan {
-        Some(file) => vec![Statement::Job(read_plan(file).with_context(|| format!("bad plan {}", file.display()))?)],
-        None => compile(job)?,
-    };
+    let mut statements = compile(&job.script, &job.text, &job.settings)?;
+    job.plan.apply(statements.iter_mut().filter_map(Statement::job_mut), Engine::Embedded)?;
     let key = (!job.masks.is_empty()).then(|| mask_key::read_or_create(&job.mask_key_file)).transpose()?;
     let stop = recording.stop_flag();
     let options = RunOptions {
@@ -72,22 +71,16 @@ pub fn run(job: &Job, recording: &Recording) -> anyhow::Result<()> {
     Ok(())
 }
 
-fn compile(job: &Job) -> anyhow::Result<Vec<Statement>> {
-    let script = job.script.display();
-    let options = CompileOptions { script: job.script.clone(), settings: job.settings.clone() };
-    let statements = sql::compile(&job.text, &options).with_context(|| script.to_string())?;
+pub fn compile(script: &Path, text: &str, settings: &[(String, String)]) -> anyhow::Result<Vec<Statement>> {
+    let options = CompileOptions { script: script.into(), settings: settings.into() };
+    let script = script.display();
+    let statements = sql::compile(text, &options).with_context(|| script.to_string())?;
     ensure!(!statements.is_empty(), "{script} has nothing to run: it needs an INSERT or a query");
     Ok(statements)
 }
 
 fn new_run_id() -> String {
     format!("{:032x}", rand::random::<u128>())
-}
-
-fn read_plan(file: &Path) -> anyhow::Result<Graph> {
-    let graph: Graph = serde_json::from_slice(&std::fs::read(file)?)?;
-    ensure!(graph.version == GRAPH_VERSION, "it has version {}, not {GRAPH_VERSION}", graph.version);
-    Ok(graph)
 }
 
 /// Standard output. `dyetrace run JOB.sql | head` ends the job as Ctrl-C would, not as a failure.

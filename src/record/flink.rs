@@ -3,22 +3,35 @@
 use std::io::{self, BufWriter};
 use std::sync::atomic::Ordering;
 
-use anyhow::{anyhow, ensure};
-use dyetrace_flink::{Cache, Distribution, Error, Jvm, Launcher, Recorder, Request, Tracing};
+use anyhow::{Context, anyhow, ensure};
+use dyetrace_flink::{AgentOptions, Cache, Distribution, Error, Jvm, Launcher, Printer, Recorder, Request, Tracing};
 use dyetrace_runtime::check_rules;
+use dyetrace_runtime::plan::Engine;
 use dyetrace_trace::Address;
+use dyetrace_trace::graph::Graph;
 
 use super::{Job, Recording};
 use crate::exit::Exit;
+
+const UNREAD_PLAN: &str = "dyetrace cannot read the plan that this Flink makes";
 
 pub fn cache() -> Cache {
     Cache::new(dyetrace_store::cache_dir())
 }
 
 /// Finds Flink and the agent's jar, fetching and building what is missing.
-pub fn prepare(job: &Job) -> anyhow::Result<Jvm> {
-    ensure!(job.plan.is_none(), "--plan works only on the embedded engine");
-    Ok(Jvm::new(Distribution::choose(job.flink_version.as_deref(), &cache())?, &cache())?)
+pub fn prepare(version: Option<&str>) -> anyhow::Result<Jvm> {
+    Ok(Jvm::new(Distribution::choose(version, &cache())?, &cache())?)
+}
+
+/// The graphs of a script's jobs, none of which runs.
+pub fn plan(jvm: &Jvm, request: Request) -> anyhow::Result<Vec<Graph>> {
+    let (mut launcher, mut printer) =
+        (Launcher::start(jvm.command(Some(&AgentOptions::default())))?, Printer::default());
+    let script = request.script.display().to_string();
+    launcher.run(&Request { plan_only: true, ..request }, &mut printer).with_context(|| script.clone())?;
+    ensure!(!printer.jobs.is_empty(), "{script} has nothing to run: it needs an INSERT or a query");
+    printer.jobs.iter().map(|job| job.graph()?.context(UNREAD_PLAN)).collect()
 }
 
 /// Each job of the script is a run. The second is called `NAME-2`, and so on.
@@ -41,10 +54,17 @@ pub fn run(job: &Job, jvm: &Jvm, recording: &Recording) -> anyhow::Result<()> {
     let mut java = jvm.command(Some(&tracing.agent_options(&job.name)));
     java.env("DYETRACE_AGENT_TOKEN", &tracing.collector.token);
     let mut launcher = Launcher::start(java)?;
-    let check = |graph: &_| check_rules(graph, &job.rules, &job.masks).map_err(|error| error.to_string());
+    let prepare = |number, graph: Option<&mut Graph>| match graph {
+        Some(graph) => {
+            job.plan.apply_to_job(number, graph, Engine::Flink).map_err(|error| error.to_string())?;
+            check_rules(graph, &job.rules, &job.masks).map_err(|error| error.to_string())
+        }
+        None if job.plan.is_empty() => Ok(()),
+        None => Err(format!("{UNREAD_PLAN}, and so cannot apply --plan")),
+    };
     let stop = recording.stop_flag();
     let output = BufWriter::new(io::stdout());
-    let mut recorder = Recorder::new(&tracing, &jvm.distribution.version, &check, output, stop.clone());
+    let mut recorder = Recorder::new(&tracing, &jvm.distribution.version, &prepare, output, stop.clone());
     let outcome = launcher.run_until(&request, &mut recorder, &stop);
     let (runs, outcome) = recorder.finish(outcome);
     runs.iter().for_each(|run| recording.expect(run));
@@ -61,6 +81,7 @@ pub fn run(job: &Job, jvm: &Jvm, recording: &Recording) -> anyhow::Result<()> {
             tracing::warn!("{script} started no job: it needs an INSERT or a query");
             Ok(())
         }
+        Ok(()) if !stop.load(Ordering::Relaxed) => Ok(job.plan.check_job_count(runs.len())?),
         outcome => Ok(outcome?),
     }
 }

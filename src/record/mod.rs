@@ -19,6 +19,7 @@ use std::time::Duration;
 
 use anyhow::anyhow;
 use dyetrace_runtime::checkpoint::Checkpointing;
+use dyetrace_runtime::plan::Plan;
 use dyetrace_trace::sender::{Collector, Pressure};
 use dyetrace_trace::wire::Rule;
 pub use route::Route;
@@ -47,7 +48,7 @@ pub struct Job {
     /// Flink's options.
     pub settings: Vec<(String, String)>,
     pub pressure: Pressure,
-    pub plan: Option<PathBuf>,
+    pub plan: Plan,
     pub checkpointing: Checkpointing,
     pub flink_version: Option<String>,
 }

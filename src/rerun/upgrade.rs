@@ -4,7 +4,7 @@ use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, ensure};
-use dyetrace_flink::{AgentOptions, Distribution, Error, Jvm, Launcher, Printer, Request};
+use dyetrace_flink::{AgentOptions, Error, Jvm, Launcher, Printer, Request};
 use dyetrace_query_tui::render::{Document, Screen, Table, count, json, theme};
 use dyetrace_replay::{Embedded, Engine, Script, Stage, Trial, Verdict, try_job};
 use dyetrace_trace::graph::Graph;
@@ -12,7 +12,7 @@ use serde_json::json;
 
 use crate::commands::read_script;
 use crate::exit::Exit;
-use crate::record::flink::cache;
+use crate::record::flink::prepare;
 
 /// `engines` are `embedded` and versions of Flink. The first to run a job sets the results to expect.
 pub fn run(path: &Path, engines: &[String], as_json: bool) -> anyhow::Result<Exit> {
@@ -32,7 +32,7 @@ pub fn run(path: &Path, engines: &[String], as_json: bool) -> anyhow::Result<Exi
             .to_string();
         let _progress = crate::ask::progress(dyetrace_query_tui::render::visible(&name));
         let text = read_script(&script).with_context(|| format!("cannot read {}", script.display()))?;
-        jobs.push((name, try_job(&Script { path: script, text, settings: Vec::new() }, &mut engines)));
+        jobs.push((name, try_job(&Script { path: script, text, ..Script::default() }, &mut engines)));
     }
     let is_faulty =
         |trials: &[Trial]| trials.iter().any(|trial| matches!(trial.verdict, Verdict::Differs(_) | Verdict::Fails(..)));
@@ -106,7 +106,7 @@ fn start(name: &str) -> anyhow::Result<Box<dyn Engine>> {
     if name == "embedded" {
         return Ok(Box::new(Embedded));
     }
-    let jvm = Jvm::new(Distribution::choose(Some(name), &cache())?, &cache())?;
+    let jvm = prepare(Some(name))?;
     Ok(Box::new(Flink { jvm, launcher: None }))
 }
 

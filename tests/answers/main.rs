@@ -5,6 +5,7 @@ mod flights;
 mod generated;
 mod incidents;
 mod model;
+mod plan;
 mod thinned;
 
 use std::path::Path;

@@ -8,6 +8,7 @@ mod kafka;
 mod launcher;
 mod long_files;
 mod operators;
+mod plan;
 mod sources;
 
 use std::panic::{AssertUnwindSafe, catch_unwind};

@@ -51,6 +51,32 @@ fn a_changed_watermark_is_derived_anew_as_a_real_run_would() {
 }
 
 #[test]
+fn the_recorded_watermarks_hold_until_their_clause_changes() {
+    // A live source emits its watermark now and then, here never, so that no row is late however far back it lies.
+    let script = "SET 'pipeline.auto-watermark-interval' = '1 h';
+        CREATE TABLE ticks (n BIGINT, t AS TO_TIMESTAMP_LTZ(100 - n * 10, 0), WATERMARK FOR t AS t - INTERVAL '1' SECOND)
+        WITH ('connector' = 'datagen', 'rows-per-second' = '100', 'fields.n.kind' = 'sequence',
+              'fields.n.start' = '0', 'fields.n.end' = '4');
+        SELECT MIN(n) AS n FROM ticks GROUP BY TUMBLE(t, INTERVAL '5' SECOND);";
+    let script = Home::shared().write("periodic.sql", script);
+    assert_eq!(record("periodic", &script, &[]).stdout.lines().count(), 5);
+    let eager = ["--set", "pipeline.auto-watermark-interval=1 ms"];
+    assert_eq!(replay_and_diff("periodic", "periodic-again", &eager)["same"], 5);
+    let changed = edited(&script, "periodic-changed", "'1' SECOND", "'2' SECOND");
+    let diff = replay_and_diff("periodic", "periodic-changed", &[&eager[..], &["--sql", text(&changed)]].concat());
+    assert_eq!((&diff["removed"], causes(&diff)), (&4.into(), vec!["late"]));
+}
+
+#[test]
+fn the_ttls_of_a_plan_outlive_other_changes_until_another_plan_replaces_them() {
+    let plan =
+        |ttl| Home::shared().write("ttl.plan.toml", format!("version = 1\n[join-on-order_no]\nttl.left = '{ttl}'"));
+    record("planned", &incident("paid-orders-missing"), &["--plan", text(&plan("1 h"))]);
+    assert_eq!(replay_and_diff("planned", "planned-set", &["--set", "table.exec.state.ttl=1 s"])["removed"], 0);
+    assert_eq!(replay_and_diff("planned", "planned-anew", &["--plan", text(&plan("3 s"))])["removed"], 1);
+}
+
+#[test]
 fn a_longer_ttl_finds_the_partner_that_had_expired() {
     record("ttl", &incident("paid-orders-missing"), &[]);
     for (name, options) in [("ttl-set", &["--set", "table.exec.state.ttl=1 h"][..]), ("ttl-fixed", &["--fix"])] {

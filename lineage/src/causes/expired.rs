@@ -131,12 +131,19 @@ fn incident(run: &Run, log: &KeyLog<'_>, later: &Rc<Event>, earlier: Vec<Rc<Even
     });
     let oldest_read = run.streams.histogram(operator.id, histogram::EXPIRED_AGE_MS).map(|ages| ages.max() as i64);
     let Some(needed) = age_ms.max(oldest_read).map(|age| describe::round_up(age.saturating_add(CLOCK_SLACK_MS))) else {
-        return incident.with(earlier).fixed_by("Raise 'table.exec.state.ttl'.");
+        return incident.with(earlier).fixed_by("Raise its TTL in the job's plan (`dyetrace plan`).");
     };
+    let setting = describe::setting(needed);
+    // At a join, the state that a row needs is the other side's.
+    let side =
+        earlier.first().map_or(usize::from(operator.inputs.len() > 1 && later.side == 0), |row| row.side as usize);
+    let edit = operator.ttl_keys().get(side).map(|key| {
+        let id = run.topology.plan_id(operator.id);
+        format!("in the job's plan (`dyetrace plan`), set {key} = \"{setting}\" under [{id}]; or, for all operators, ")
+    });
     let fix = format!(
-        "A TTL of {0} would have sufficed: SET 'table.exec.state.ttl' = '{0}', or give this operator alone that long \
-         with a STATE_TTL hint.",
-        describe::setting(needed)
+        "A TTL of {setting} would have sufficed: {}SET 'table.exec.state.ttl' = '{setting}'.",
+        edit.unwrap_or_default()
     );
     let remedy = Some(Remedy::StateTtl { operator: operator.id, ttl_ms: needed });
     Incident { weight: age_ms.unwrap_or(0), remedy, ..incident.with(earlier).fixed_by(fix) }

@@ -21,7 +21,7 @@ const KEYS_SPELLED: usize = 8;
 /// The topic of a row whose key the other side never had.
 pub(crate) const MISSING_KEY: &str = "";
 
-pub(super) fn has_null_key(join: &Join, event: &Event) -> bool {
+pub(crate) fn has_null_key(join: &Join, event: &Event) -> bool {
     event.key_row().iter().enumerate().any(|(place, value)| value.is_null() && !join.null_safe_keys.contains(&place))
 }
 

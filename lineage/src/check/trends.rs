@@ -135,7 +135,7 @@ fn growing_state(operator: &Operator, samples: &[Sample], thresholds: &Threshold
         "growing-state",
         Severity::Warning,
         message,
-        "Set 'table.exec.state.ttl' or a STATE_TTL hint, or bound the query by a window or a time interval.",
+        "Give it a TTL in the job's plan (`dyetrace plan`), or bound the query by a window or a time interval.",
     ))
 }
 

@@ -33,11 +33,7 @@ pub(crate) fn kinds_needed(operator: &Operator) -> Vec<Kind> {
 }
 
 pub(crate) fn phase(operator: &Operator) -> Option<Phase> {
-    match &operator.spec {
-        Spec::GroupAggregate(aggregate) => Some(aggregate.phase),
-        Spec::WindowAggregate(aggregate) => Some(aggregate.phase),
-        _ => None,
-    }
+    operator.spec.phase()
 }
 
 pub(crate) struct KeyLog<'r> {

@@ -71,6 +71,10 @@ impl Run {
         &self.info
     }
 
+    pub fn is_on_flink(&self) -> bool {
+        self.info.engine.starts_with("flink")
+    }
+
     pub fn graph(&self) -> &Graph {
         &self.topology.graph
     }

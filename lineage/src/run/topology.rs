@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::mem::discriminant;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use dyetrace_trace::graph::{GRAPH_VERSION, Graph, Operator, Spec, Table};
 use dyetrace_trace::{Column, Event, Kind, OperatorId};
@@ -22,6 +22,8 @@ pub(crate) struct Topology {
     pub graph: Graph,
     pub evaluator: Evaluator,
     labels: BTreeMap<OperatorId, Labels>,
+    /// By place.
+    plan_ids: OnceLock<Vec<String>>,
 }
 
 impl Topology {
@@ -67,7 +69,7 @@ impl Topology {
             )
         };
         let labels = graph.operators.iter().enumerate().map(label).collect();
-        Self { evaluator: Evaluator::new(&graph), graph, labels }
+        Self { evaluator: Evaluator::new(&graph), graph, labels, plan_ids: OnceLock::new() }
     }
 
     /// The operators in groups, each of which is fed by earlier groups alone.
@@ -141,6 +143,12 @@ impl Topology {
 
     pub fn table(&self, id: OperatorId) -> Arc<str> {
         self.labels.get(&id).map_or_else(|| format!("operator-{id}").into(), |labels| labels.table.clone())
+    }
+
+    /// The operator's id in the job's editable plan.
+    pub fn plan_id(&self, id: OperatorId) -> &str {
+        let ids = self.plan_ids.get_or_init(|| self.graph.plan_ids());
+        self.labels.get(&id).map_or("", |labels| &ids[labels.place])
     }
 
     pub fn input_columns(&self, id: OperatorId, side: usize) -> Arc<[Column]> {

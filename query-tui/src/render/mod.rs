@@ -7,6 +7,7 @@ mod backfill;
 pub mod diff;
 mod document;
 pub mod json;
+pub mod plan;
 pub(crate) mod records;
 pub mod report;
 pub(crate) mod table;

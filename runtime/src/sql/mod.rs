@@ -20,6 +20,7 @@ use std::{panic, thread};
 
 use dyetrace_trace::graph::Graph;
 pub use error::SqlError;
+pub(crate) use physical::duration as duration_text;
 pub(crate) use settings::is_backlog_enabled;
 pub use settings::parse_duration;
 
@@ -41,6 +42,16 @@ pub enum Statement {
     Job(Graph),
     /// The text that an `EXPLAIN` shows.
     Explain(String),
+}
+
+impl Statement {
+    pub fn job_mut(&mut self) -> Option<&mut Graph> {
+        if let Self::Job(graph) = self { Some(graph) } else { None }
+    }
+
+    pub fn into_job(self) -> Option<Graph> {
+        if let Self::Job(graph) = self { Some(graph) } else { None }
+    }
 }
 
 /// Plans the whole script, so that a mistake in its last line is found before its first job runs.

@@ -7,6 +7,7 @@ mod feed;
 mod levels;
 mod masks;
 mod migration;
+mod plan;
 mod results;
 mod support;
 mod time;

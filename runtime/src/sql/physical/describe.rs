@@ -2,7 +2,7 @@
 
 use dyetrace_expr::to_sql;
 use dyetrace_trace::graph::{
-    AggregateCall, Changelog, Expr, Graph, Join, JoinTiming, Keep, Rank, SortKey, Spec, Table, Window, WindowShape,
+    AggregateCall, Changelog, Expr, Graph, Join, JoinTiming, Keep, SortKey, Spec, Table, Window, WindowShape,
 };
 use dyetrace_trace::{Column, OperatorId};
 
@@ -10,27 +10,11 @@ use crate::sql::bind::call_name;
 use crate::sql::plan::{Plan, named_apart};
 
 pub fn name(spec: &Spec, id: OperatorId) -> String {
-    let kind = match spec {
-        Spec::Source(source) => return source.table.name.clone(),
-        Spec::Sink(sink) => return sink.table.name.clone(),
-        Spec::Values { .. } => "values",
-        Spec::Watermark(_) => "watermark",
-        Spec::Calc { .. } => "calc",
-        Spec::Unnest { .. } => "unnest",
-        Spec::Expand { .. } => "expand",
-        Spec::WindowAssign { .. } => "window-assign",
-        Spec::GroupAggregate(_) => "group-aggregate",
-        Spec::WindowAggregate(_) => "window-aggregate",
-        Spec::OverAggregate(_) => "over-aggregate",
-        Spec::Join(_) => "join",
-        Spec::Rank(Rank { keep: Some(_), .. }) => "deduplicate",
-        Spec::Rank(_) => "rank",
-        Spec::Normalize => "normalize",
-        Spec::Materialize => "materialize",
-        Spec::Sort { .. } => "sort",
-        Spec::Stateless | Spec::Unknown => "operator",
-    };
-    format!("{kind}-{id}")
+    match spec {
+        Spec::Source(source) => source.table.name.clone(),
+        Spec::Sink(sink) => sink.table.name.clone(),
+        _ => format!("{}-{id}", spec.kind_name()),
+    }
 }
 
 pub fn describe(plan: &Plan) -> String {
@@ -144,7 +128,7 @@ fn order(keys: &[SortKey], input: &[Column]) -> String {
 }
 
 /// In the longest unit that it is a whole number of.
-fn duration(millis: i64) -> String {
+pub fn duration(millis: i64) -> String {
     let units = [(86_400_000, "d"), (3_600_000, "h"), (60_000, "min"), (1000, "s")];
     let (size, unit) = units.into_iter().find(|(size, _)| millis != 0 && millis % size == 0).unwrap_or((1, "ms"));
     format!("{} {unit}", millis / size)

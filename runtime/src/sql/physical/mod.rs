@@ -11,7 +11,7 @@ mod refine;
 mod role;
 mod trend;
 
-pub use describe::explain;
+pub use describe::{duration, explain};
 use dyetrace_trace::graph::Operator;
 
 use super::bind::Target;

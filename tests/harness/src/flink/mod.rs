@@ -94,9 +94,23 @@ impl<'a> TracedFlink<'a> {
 
     /// Gives what the script printed, once its run can be queried as `name`.
     pub fn record(&mut self, name: &str, request: &Request) -> Result<String, Failure> {
+        self.record_edited(name, request, |_| {})
+    }
+
+    /// As [`Self::record`], with the job's graph edited as a plan would.
+    pub fn record_edited(
+        &mut self,
+        name: &str,
+        request: &Request,
+        edit: impl Fn(&mut Graph),
+    ) -> Result<String, Failure> {
+        let prepare = |_, graph: Option<&mut Graph>| {
+            graph.into_iter().for_each(&edit);
+            Ok(())
+        };
         self.tracing.name = name.into();
         let mut output = Vec::new();
-        let mut recorder = Recorder::new(&self.tracing, self.version, &|_| Ok(()), &mut output, Arc::default());
+        let mut recorder = Recorder::new(&self.tracing, self.version, &prepare, &mut output, Arc::default());
         let outcome = self.launcher.run(request, &mut recorder);
         let (runs, outcome) = recorder.finish(outcome);
         runs.iter().for_each(|run| wait_until_closed(self.home, run));

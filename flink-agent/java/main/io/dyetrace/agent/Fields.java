@@ -2,7 +2,7 @@ package io.dyetrace.agent;
 
 import java.lang.reflect.Field;
 
-/** Reads what Flink keeps private, while a task starts. */
+/** Reaches what Flink keeps private, while a job is planned or a task starts. */
 public final class Fields {
     private Fields() {}
 
@@ -18,6 +18,21 @@ public final class Fields {
             }
         }
         return null;
+    }
+
+    /** Fails if the object has no such field. */
+    public static void write(Object target, String name, Object value) {
+        for (Class<?> type = target.getClass(); type != null; type = type.getSuperclass()) {
+            try {
+                Field field = type.getDeclaredField(name);
+                field.setAccessible(true);
+                field.set(target, value);
+                return;
+            } catch (NoSuchFieldException | IllegalAccessException elsewhere) {
+                // A class further up may have it.
+            }
+        }
+        throw new IllegalStateException("cannot set " + name + " of " + target.getClass().getName());
     }
 
     /** Whether the object's class, or one that it extends, has this simple name. It need not be loadable from here. */

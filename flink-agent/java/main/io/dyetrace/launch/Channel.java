@@ -3,7 +3,9 @@ package io.dyetrace.launch;
 import static java.nio.charset.StandardCharsets.UTF_8;
 
 import com.google.gson.Gson;
+import com.google.gson.JsonArray;
 import com.google.gson.JsonObject;
+import com.google.gson.JsonParser;
 import java.io.BufferedOutputStream;
 import java.io.BufferedReader;
 import java.io.ByteArrayOutputStream;
@@ -20,13 +22,27 @@ import java.util.concurrent.CompletableFuture;
 /**
  * The lines that pass between the launcher and whoever started it.
  *
- * <p>In: a {@link Request} as JSON; {@code go [OPTIONS]} or {@code skip} in answer to a planned job; {@code stop}.
- * Out: {@code out } and a line that the job printed, or {@code event } and JSON. The JVM's own warnings share standard
- * output, hence the prefixes.
+ * <p>In: a {@link Request} as JSON; {@code go [OPTIONS]} or {@code skip} in answer to a planned job, perhaps after
+ * {@code edit} and its operators as a plan wants them; {@code stop}. Out: {@code out } and a line that the job printed,
+ * or {@code event } and JSON. The JVM's own warnings share standard output, hence the prefixes.
  */
 final class Channel {
+    /** Leave for a job to start. */
+    static final class Start {
+        /** Empty where the agent's options stay as they are. */
+        final String agentOptions;
+        /** The operators of the job's graph as a plan has edited them; null if it has not. */
+        final JsonArray edited;
+
+        private Start(String agentOptions, JsonArray edited) {
+            this.agentOptions = agentOptions;
+            this.edited = edited;
+        }
+    }
+
     private static final String END = "";
     private static final String GO = "go";
+    private static final String EDIT = "edit ";
     private static final long FLUSH_INTERVAL_MS = 50;
 
     private final PrintStream out =
@@ -58,17 +74,19 @@ final class Channel {
         return line.equals(END) ? null : new Gson().fromJson(line, Request.class);
     }
 
-    /**
-     * Announces a job, whose graph is null without the agent. Returns null if it may not start; else the agent's
-     * options for it, which are empty where they stay as they are.
-     */
-    String planned(String jobId, JsonObject graph) throws InterruptedException {
+    /** Announces a job, whose graph is null without the agent. Returns null if it may not start. */
+    Start planned(String jobId, JsonObject graph) throws InterruptedException {
         JsonObject event = event("planned");
         event.addProperty("job", jobId);
         event.add("graph", graph);
         send(event);
         String answer = !supervised ? GO : stopped.isDone() ? END : lines.take();
-        return answer.startsWith(GO) ? answer.substring(GO.length()).trim() : null;
+        JsonArray edited = null;
+        if (answer.startsWith(EDIT)) {
+            edited = JsonParser.parseString(answer.substring(EDIT.length())).getAsJsonArray();
+            answer = lines.take();
+        }
+        return answer.startsWith(GO) ? new Start(answer.substring(GO.length()).trim(), edited) : null;
     }
 
     /** The job that was last planned is over. */

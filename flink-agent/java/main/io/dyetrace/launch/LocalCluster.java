@@ -45,8 +45,9 @@ final class LocalCluster implements AutoCloseable {
     }
 
     /** What a local job needs unless its script says otherwise. */
-    static void addDefaults(Map<String, String> job, int parallelism) {
-        int slots = Math.max(MIN_SLOTS, parallelism);
+    static void addDefaults(Map<String, String> job, int slotsNeeded) {
+        int slots = Math.max(MIN_SLOTS, slotsNeeded);
+        job.putIfAbsent("taskmanager.numberOfTaskSlots", Integer.toString(slots));
         String network = (48 + NETWORK_MB_PER_SLOT * slots) + "m";
         job.putIfAbsent("taskmanager.memory.managed.size", MANAGED_MB_PER_SLOT * slots + "m");
         job.putIfAbsent("taskmanager.memory.network.min", network);

@@ -1,6 +1,7 @@
 package io.dyetrace.launch;
 
 import com.google.gson.JsonObject;
+import io.dyetrace.plan.Retranslations;
 import io.dyetrace.plan.Secrets;
 import java.io.IOException;
 import java.nio.file.Files;
@@ -111,6 +112,7 @@ final class ScriptRun {
     private boolean execute(Statement statement) throws ScriptFailure {
         try {
             statement.resolvePaths(file.getParent());
+            Retranslations.keepNextStatement();
             TableResult result = tables().executeSql(statement.text());
             if (result.getJobClient().isPresent()) {
                 follow(result, INSERTS.matcher(statement.text()).lookingAt());

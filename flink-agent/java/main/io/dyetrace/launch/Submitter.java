@@ -3,6 +3,7 @@ package io.dyetrace.launch;
 import com.google.gson.JsonObject;
 import com.google.gson.JsonParser;
 import io.dyetrace.plan.PlanHooks;
+import java.util.HashMap;
 import java.util.Map;
 import java.util.concurrent.CompletableFuture;
 import java.util.function.Consumer;
@@ -17,7 +18,6 @@ import org.apache.flink.core.execution.PipelineExecutor;
 import org.apache.flink.core.execution.PipelineExecutorFactory;
 import org.apache.flink.core.execution.PipelineExecutorServiceLoader;
 import org.apache.flink.streaming.api.graph.StreamGraph;
-import org.apache.flink.streaming.api.graph.StreamNode;
 
 /** Stands between the planner and the cluster: gives a job its id, announces it, and submits it if it may start. */
 final class Submitter implements PipelineExecutorServiceLoader, PipelineExecutorFactory, PipelineExecutor {
@@ -51,12 +51,19 @@ final class Submitter implements PipelineExecutorServiceLoader, PipelineExecutor
             throws Exception {
         StreamGraph streamGraph = (StreamGraph) pipeline;
         String jobId = new JobID().toHexString();
-        String agentOptions = channel.planned(jobId, graphOf(streamGraph));
-        if (agentOptions == null || planOnly) {
+        JsonObject graph = graphOf(streamGraph);
+        Channel.Start start = channel.planned(jobId, graph);
+        if (start == null || planOnly) {
             throw new Skipped();
         }
-        if (!agentOptions.isEmpty()) {
-            streamGraph.getJobConfiguration().setString("dyetrace.options", agentOptions);
+        if (start.edited != null) {
+            PlanEdits.apply(streamGraph, graph, start.edited);
+        }
+        if (graph != null) {
+            streamGraph.getJobConfiguration().setString(PlanHooks.GRAPH_KEY, graph.toString());
+        }
+        if (!start.agentOptions.isEmpty()) {
+            streamGraph.getJobConfiguration().setString("dyetrace.options", start.agentOptions);
         }
         started = true;
 
@@ -64,8 +71,7 @@ final class Submitter implements PipelineExecutorServiceLoader, PipelineExecutor
         boolean local = options.get("execution.target").equals(LocalExecutor.NAME);
         options.put("$internal.pipeline.job-id", jobId);
         if (local) {
-            int widest = streamGraph.getStreamNodes().stream().mapToInt(StreamNode::getParallelism).max().orElse(1);
-            LocalCluster.addDefaults(options, widest);
+            LocalCluster.addDefaults(options, slotsNeeded(streamGraph));
         }
         Configuration effective = Configuration.fromMap(options);
         PipelineExecutor executor = local
@@ -74,15 +80,21 @@ final class Submitter implements PipelineExecutorServiceLoader, PipelineExecutor
         return executor.execute(pipeline, effective, classLoader);
     }
 
+    /** Each slot-sharing group takes as many as its widest operator has subtasks. */
+    private static int slotsNeeded(StreamGraph streamGraph) {
+        Map<String, Integer> widest = new HashMap<>();
+        streamGraph.getStreamNodes()
+                .forEach(node -> widest.merge(node.getSlotSharingGroup(), node.getParallelism(), Math::max));
+        return widest.values().stream().mapToInt(Integer::intValue).sum();
+    }
+
     private JsonObject graphOf(StreamGraph streamGraph) {
-        Configuration configuration = streamGraph.getJobConfiguration();
-        String planned = configuration.getString(PlanHooks.GRAPH_KEY, null);
+        String planned = streamGraph.getJobConfiguration().getString(PlanHooks.GRAPH_KEY, null);
         if (planned == null) {
             return null;
         }
         JsonObject graph = JsonParser.parseString(planned).getAsJsonObject();
         completeGraph.accept(graph);
-        configuration.setString(PlanHooks.GRAPH_KEY, graph.toString());
         return graph;
     }
 

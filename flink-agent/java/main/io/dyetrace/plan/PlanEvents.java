@@ -28,7 +28,9 @@ public final class PlanEvents {
             Mirror exec = Mirror.of(node);
             if (exec.className().startsWith("StreamExec")) {
                 TableConfig config = Mirror.of(planner).call("getTableConfig").as(TableConfig.class);
-                TRANSLATIONS.add(new PlanNode(exec, config, exec.field("transformation").as(Transformation.class)));
+                PlanNode translated = new PlanNode(exec, config, exec.field("transformation").as(Transformation.class));
+                TRANSLATIONS.add(translated);
+                Retranslations.note(translated, Mirror.of(planner));
             }
         } catch (RuntimeException | LinkageError e) {
             PlanHooks.warn("cannot read part of the plan; its lineage will not be exact", e);

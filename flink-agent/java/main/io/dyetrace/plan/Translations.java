@@ -130,7 +130,7 @@ final class Translations {
     }
 
     /** Those between the node's inputs and its result, upstream first. */
-    private static List<Transformation<?>> ownOperators(PlanNode node) {
+    static List<Transformation<?>> ownOperators(PlanNode node) {
         Set<Integer> inputs = new HashSet<>();
         for (Mirror edge : node.inputEdges()) {
             inputs.add(edge.call("getSource").field("transformation").as(Transformation.class).getId());
