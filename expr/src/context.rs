@@ -8,13 +8,15 @@ use crate::error::{EvalError, failed};
 pub struct Context {
     /// Processing time, for `NOW()` and its kin. `PAUSE` moves it on.
     pub now_ms: i64,
+    /// Of the operator, for `CURRENT_WATERMARK`; `i64::MIN` while it has none.
+    pub watermark: i64,
     pub zone: TimeZone,
     pub(crate) paused_ms: u64,
 }
 
 impl Context {
     pub fn new(zone: TimeZone) -> Self {
-        Self { now_ms: 0, zone, paused_ms: 0 }
+        Self { now_ms: 0, watermark: i64::MIN, zone, paused_ms: 0 }
     }
 
     /// What `PAUSE` has asked for since the last call. Waiting is up to the caller.

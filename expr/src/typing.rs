@@ -135,6 +135,7 @@ pub fn aggregate_type(name: &str, arguments: &[DataType]) -> Result<DataType, Ty
         "FIRST_VALUE" | "LAST_VALUE" | "SINGLE_VALUE" => only.cloned(),
         "LAG" | "LEAD" => arguments.first().filter(|_| arguments.len() <= 3).cloned(),
         "LISTAGG" => (matches!(arguments.len(), 1 | 2) && arguments.iter().all(is_text)).then_some(DataType::String),
+        "JSON_ARRAYAGG" | "JSON_OBJECTAGG" => (!arguments.is_empty()).then_some(DataType::String),
         "ARRAY_AGG" => only.map(|only| DataType::Array { element: only.clone().into() }),
         "COLLECT" => only.map(|only| DataType::Map { key: only.clone().into(), value: DataType::Int.into() }),
         _ => return Err(TypeError::UnknownFunction(function)),

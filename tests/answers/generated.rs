@@ -26,7 +26,10 @@ fn check(seed: u64) {
     let context = format!("seed {seed}:\n{}", job.script());
     // Which rows are late depends on how subtasks interleave, and so does the last to arrive.
     let is_order_free = !matches!(job.shape, Shape::Windows { .. } | Shape::KeepLast);
-    run(&job, &name, &["-p", if is_order_free && seed % 3 == 2 { "2" } else { "1" }]);
+    let batches = [format!("enabled={}", seed % 4 == 1), "size=4".into(), "allow-latency=1 s".into()];
+    let batches = batches.map(|setting| format!("--set=table.exec.mini-batch.{setting}"));
+    let parallelism = if is_order_free && seed % 3 == 2 { "-p2" } else { "-p1" };
+    run(&job, &name, &[parallelism, &batches[0], &batches[1], &batches[2]]);
 
     let answers = ask(&name, &["why", "outcome"]).json();
     assert_eq!(answers["coverage"], "complete", "{context}\n{}", answers["coverage_notes"]);

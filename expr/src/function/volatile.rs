@@ -1,10 +1,11 @@
-//! Functions whose value does not follow from their arguments: the clock and chance.
+//! Functions whose value does not follow from their arguments: the clocks and chance.
 
 use dyetrace_trace::DataType::{self, Boolean, Date, Double, Int};
+use dyetrace_trace::graph::Expr;
 use dyetrace_trace::{Timestamp, Value};
 
 use super::Param::{Any, Integer};
-use super::{Args, Function};
+use super::{Args, Function, Returns};
 use crate::cast::cast_value;
 use crate::error::{Outcome, failed};
 
@@ -17,6 +18,7 @@ pub(super) fn all() -> Vec<Function> {
         Function::new("LOCALTIMESTAMP", &[], DataType::Timestamp { precision: 3 }, now),
         Function::new("CURRENT_TIME, LOCALTIME", &[], DataType::Time { precision: 0 }, now),
         Function::new("CURRENT_DATE", &[], Date, now),
+        Function::new("CURRENT_WATERMARK", &[Any], Returns::Inferred(time_attribute), watermark).takes_nulls(),
         Function::new("PAUSE", &[Integer], Boolean, pause).takes_nulls(),
         Function::new("RAND", &[Integer], Double, |a| Ok(Value::Double(with_generator(a, 1, Generator::double)?)))
             .requires(0),
@@ -29,6 +31,20 @@ pub(super) fn all() -> Vec<Function> {
 fn now(args: &mut Args) -> Outcome {
     let instant = Value::TimestampLtz(Timestamp::from_millis(args.context.now_ms));
     cast_value(&instant, &INSTANT, args.result_type(), &args.context.zone)
+}
+
+fn time_attribute(args: &mut [Expr]) -> Option<DataType> {
+    let is_timestamp =
+        |data_type: &DataType| matches!(data_type, DataType::Timestamp { .. } | DataType::TimestampLtz { .. });
+    Some(args.first()?.data_type().clone()).filter(is_timestamp)
+}
+
+fn watermark(args: &mut Args) -> Outcome {
+    Ok(match (args.context.watermark, args.result_type()) {
+        (i64::MIN, _) => Value::Null,
+        (millis, DataType::TimestampLtz { .. }) => Value::TimestampLtz(Timestamp::from_millis(millis)),
+        (millis, _) => Value::Timestamp(Timestamp::from_millis(millis)),
+    })
 }
 
 fn pause(args: &mut Args) -> Outcome {

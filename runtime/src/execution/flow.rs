@@ -234,6 +234,7 @@ impl<'a> Flow<'a> {
         if let (Some(watermark), Some(node)) = (passed.watermark, &mut self.nodes[position]) {
             // After a restore, the inputs start again from at or below what the operator had reached.
             node.services.watermark = node.services.watermark.max(watermark);
+            node.services.context.watermark = node.services.watermark;
             self.fire_timers(position, Domain::Event, watermark)?;
         }
         self.act(position, |Node { operator, services, .. }| {

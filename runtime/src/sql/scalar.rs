@@ -49,10 +49,12 @@ pub fn cast(at: Location, value: Expr, to: &DataType) -> Result<Expr> {
 
 pub fn type_error(at: Location, error: &TypeError) -> SqlError {
     let advice = match error {
-        TypeError::UnknownFunction(name) => match suggestion(name, dyetrace_expr::function_names()) {
-            nothing if nothing.is_empty() => " by the embedded engine; try `--engine flink`".into(),
-            nearest => nearest,
-        },
+        TypeError::UnknownFunction(name) => {
+            format!(
+                " by the embedded engine; try `--engine flink`{}",
+                suggestion(name, dyetrace_expr::function_names())
+            )
+        }
         _ => String::new(),
     };
     SqlError::new(at, format!("{error}{advice}"))

@@ -98,6 +98,8 @@ fn a_mistake_is_named_at_its_place() {
         ("SELECT ^DATE '2023-02-29'", "is not a value of type DATE"),
         ("SELECT INTERVAL ^'1:30' HOUR", "not a valid interval"),
         ("SELECT * FROM t ^MATCH_RECOGNIZE (ORDER BY ts)", "MATCH_RECOGNIZE is not supported"),
+        ("SELECT (ts, ts) ^OVERLAPS (ts, ts) FROM t", "OVERLAPS is not supported"),
+        ("SELECT (ts - ts) ^SECOND FROM t", "unlike TIMESTAMPDIFF"),
         ("SELECT * FROM TABLE(TUMBLE(TABLE t, DESCRIPTOR(^ts), INTERVAL '1' HOUR))", "needs a time attribute"),
         ("SELECT /*+ STATE_TTL(^'tt' = '1h') */ COUNT(*) FROM t", "did you mean `t`?"),
         ("SELECT * FROM t /*+ OPTIONS(^'csv.null-litteral' = '') */", "csv.null-literal"),

@@ -27,6 +27,10 @@ enum Kind {
     Last,
     ListAgg,
     ArrayAgg,
+    /// Its last argument is an array or object of at most one entry. For an object, that entry's key comes first.
+    Json {
+        of_object: bool,
+    },
     Collect,
     Single,
     Lag,
@@ -65,6 +69,7 @@ impl Function {
             "LAST_VALUE" => Kind::Last,
             "LISTAGG" => Kind::ListAgg,
             "ARRAY_AGG" => Kind::ArrayAgg,
+            "JSON_ARRAYAGG" | "JSON_OBJECTAGG" => Kind::Json { of_object: name == "JSON_OBJECTAGG" },
             "COLLECT" => Kind::Collect,
             "SINGLE_VALUE" => Kind::Single,
             "LAG" if !retracts => Kind::Lag,
@@ -82,7 +87,9 @@ impl Function {
         };
         let view = match (&kind, retracts) {
             (Kind::Collect, _) | (Kind::Extreme(_), true) => View::Counts(views.counts("values")),
-            (Kind::ArrayAgg, _) | (Kind::First | Kind::Last | Kind::ListAgg, true) => View::List(views.list(retracts)),
+            (Kind::ArrayAgg | Kind::Json { .. }, _) | (Kind::First | Kind::Last | Kind::ListAgg, true) => {
+                View::List(views.list(retracts))
+            }
             _ => View::None,
         };
         Ok(Self { kind, view, working, result: result.clone() })
@@ -92,7 +99,7 @@ impl Function {
         let value = |part| (part, self.working.clone(), Value::Null);
         let counter = |part| (part, DataType::Bigint, Value::Bigint(0));
         match (&self.kind, &self.view) {
-            (Kind::Collect | Kind::ArrayAgg, _) | (_, View::List(_)) => Vec::new(),
+            (Kind::Collect | Kind::ArrayAgg | Kind::Json { .. }, _) | (_, View::List(_)) => Vec::new(),
             (Kind::Count, _) => vec![counter("")],
             (Kind::Sum { .. } | Kind::Average | Kind::Single, _) => vec![value(""), counter(".count")],
             (Kind::Variance { .. }, _) => vec![value(".sum"), counter(".count"), value(".squares")],
@@ -162,7 +169,7 @@ impl Function {
                 }
             }
             (Kind::Lag, _) => lag(slots, args)?,
-            (Kind::ArrayAgg | Kind::Collect, View::None) => {}
+            (Kind::ArrayAgg | Kind::Json { .. } | Kind::Collect, View::None) => {}
         }
         Ok(())
     }
@@ -208,6 +215,9 @@ impl Function {
                 let separator = separator(rows.last().and_then(|args| args.get(1)));
                 let texts: Vec<_> = rows.iter().filter_map(|args| args.first()?.as_str()).collect();
                 if texts.is_empty() { Value::Null } else { Value::string(texts.join(separator.as_str().unwrap_or(""))) }
+            }
+            (&Kind::Json { of_object }, View::List(list)) => {
+                merged_json(list.rows(step, window, Span::ALL).map(|row| row.values()).collect(), of_object)?
             }
             (_, View::List(list)) => match list.rows(step, window, Span::ALL).map(|row| row.get(0)).collect::<Vec<_>>()
             {
@@ -277,6 +287,22 @@ fn separator(given: Option<&Value>) -> Value {
 fn joined(first: &Value, separator: &Value, second: &Value) -> Value {
     let texts = [first, separator, second].map(|text| text.as_str().unwrap_or(""));
     if first.is_null() { second.clone() } else { Value::string(texts.concat()) }
+}
+
+/// Flink lists an object's members in the order of their keys.
+fn merged_json(mut rows: Vec<Vec<Value>>, of_object: bool) -> Outcome<Value> {
+    fn entry(args: &[Value]) -> Option<&str> {
+        args.last()?.as_str().and_then(|json| json.get(1..json.len() - 1)).filter(|entry| !entry.is_empty())
+    }
+    rows.retain(|args| entry(args).is_some());
+    if of_object {
+        rows.sort_by(|a, b| a[0].as_str().cmp(&b[0].as_str()));
+        if rows.windows(2).any(|pair| pair[0][0] == pair[1][0]) {
+            return Err(Failure::Row("JSON_OBJECTAGG got a key twice"));
+        }
+    }
+    let entries = Vec::from_iter(rows.iter().filter_map(|args| entry(args))).join(",");
+    Ok(Value::string(if of_object { format!("{{{entries}}}") } else { format!("[{entries}]") }))
 }
 
 fn lag(slots: &mut [Value], args: &[Value]) -> Outcome {

@@ -178,6 +178,14 @@ impl Cursor {
         }
         if self.peek(0) == &Token::LParen {
             let mut values = self.parenthesized(Self::exprs)?;
+            if self.sees("OVERLAPS") {
+                return unsupported(self.at(), "OVERLAPS");
+            }
+            let is_difference = matches!(&values[..], [only] if matches!(only.as_call(), Some(("-", [_, _]))));
+            if is_difference && ["YEAR", "MONTH", "DAY", "HOUR", "MINUTE", "SECOND"].iter().any(|unit| self.sees(unit))
+            {
+                return unsupported(self.at(), "the interval between two times, unlike TIMESTAMPDIFF,");
+            }
             return Ok(if values.len() == 1 { values.remove(0) } else { Expr::call(at, "ROW", values) });
         }
         if self.accept("CASE") {

@@ -6,7 +6,7 @@ use sqlparser::tokenizer::Token;
 
 use super::cursor::Cursor;
 use super::{Expr, ExprKind, Location};
-use crate::sql::error::Result;
+use crate::sql::error::{Result, fail};
 use crate::sql::scalar::{integer, literal, null};
 
 impl Cursor {
@@ -16,6 +16,7 @@ impl Cursor {
             "COUNT" if self.accept_token(&Token::Mul) => Ok(Vec::new()),
             "JSON_OBJECT" | "JSON_ARRAY" => self.json_constructor(function == "JSON_OBJECT"),
             _ if self.peek(0) == &Token::RParen => Ok(Vec::new()),
+            "JSON_OBJECTAGG" | "JSON_ARRAYAGG" => self.json_aggregate(function == "JSON_OBJECTAGG"),
             "EXTRACT" => Ok(vec![self.unit()?, self.expect("FROM").and_then(|()| self.expr())?]),
             "TIMESTAMPADD" | "TIMESTAMPDIFF" => {
                 let unit = self.unit()?;
@@ -124,6 +125,16 @@ impl Cursor {
         }
         args.extend(behaviours.map(|behaviour| self.keyword(&behaviour.replace(' ', "_"))));
         Ok(args)
+    }
+
+    /// The aggregate gets a JSON text of one element or member for each row, after the member's key.
+    fn json_aggregate(&mut self, object: bool) -> Result<Vec<Expr>> {
+        let (at, args) = (self.at(), self.json_constructor(object)?);
+        if args.len() != 2 + usize::from(object) {
+            return fail(at, "a JSON aggregate takes one value");
+        }
+        let key = object.then(|| args[1].clone());
+        Ok(key.into_iter().chain([Expr::call(at, if object { "JSON_OBJECT" } else { "JSON_ARRAY" }, args)]).collect())
     }
 
     fn json_constructor(&mut self, object: bool) -> Result<Vec<Expr>> {

@@ -1,0 +1,1 @@
+SELECT id FROM accounts WHERE balance > (SELECT AVG(balance) FROM accounts);

@@ -1,0 +1,1 @@
+SELECT UPPER(product) AS p, COUNT(*) FROM orders GROUP BY UPPER(product) HAVING COUNT(*) > 3 AND MAX(price) IS NOT NULL;

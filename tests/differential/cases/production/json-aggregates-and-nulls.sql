@@ -1,0 +1,3 @@
+SELECT customer, JSON_ARRAYAGG(quantity NULL ON NULL), JSON_ARRAYAGG(JSON_OBJECT('id' VALUE id)),
+  JSON_OBJECTAGG('order ' || CAST(id AS STRING) VALUE product ABSENT ON NULL)
+FROM orders WHERE id IN (2, 11, 16, 19, 20) GROUP BY customer;

@@ -1,0 +1,1 @@
+SELECT JSON_OBJECT('id' VALUE id, 'at' VALUE ts, 'price' VALUE price, 'inner' VALUE JSON_OBJECT('p' VALUE product ABSENT ON NULL)), JSON_VALUE('{"a":[{"b":1}]}', '$.a[0].b' RETURNING INT DEFAULT 0 ON ERROR) FROM orders WHERE id < 3;

@@ -1,0 +1,2 @@
+CREATE TABLE out_ (id INT, name STRING, amount DECIMAL(10, 2), balance INT, PRIMARY KEY (id) NOT ENFORCED) WITH ('connector' = 'print');
+INSERT INTO out_ SELECT o.id, c.name, p.amount, a.balance FROM timely_orders o LEFT JOIN customers c ON o.customer = c.customer LEFT JOIN (SELECT order_id, SUM(amount) amount FROM payments GROUP BY order_id) p ON p.order_id = o.id LEFT JOIN accounts a ON a.id = o.customer;

@@ -1,0 +1,1 @@
+SELECT * FROM (SELECT product, id, ROW_NUMBER() OVER (PARTITION BY product ORDER BY PROCTIME()) rn FROM orders) WHERE 1 = rn;

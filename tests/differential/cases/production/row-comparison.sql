@@ -1,0 +1,1 @@
+SELECT id FROM orders WHERE (product, currency) IN (('tea', 'EUR'), ('jam', 'NOK'));

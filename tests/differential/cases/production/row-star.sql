@@ -1,0 +1,1 @@
+SELECT id, p.address.* FROM parcels p;

@@ -1,0 +1,1 @@
+SELECT customer, TIMESTAMPDIFF(SECOND, MIN(ts), MAX(ts)), LISTAGG(DISTINCT product, '|') FROM TABLE(SESSION(TABLE timely_orders PARTITION BY customer, DESCRIPTOR(ts), INTERVAL '45' SECONDS)) GROUP BY customer, window_start, window_end;

@@ -1,0 +1,2 @@
+-- error: twice
+SELECT JSON_OBJECTAGG(KEY currency VALUE id) FROM orders;
