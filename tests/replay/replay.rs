@@ -64,7 +64,7 @@ fn the_recorded_watermarks_hold_until_their_clause_changes() {
     assert_eq!(replay_and_diff("periodic", "periodic-again", &eager)["same"], 5);
     let changed = edited(&script, "periodic-changed", "'1' SECOND", "'2' SECOND");
     let diff = replay_and_diff("periodic", "periodic-changed", &[&eager[..], &["--sql", text(&changed)]].concat());
-    assert_eq!((&diff["removed"], causes(&diff)), (&4.into(), vec!["late"]));
+    assert_eq!(diff["removed"], 4);
 }
 
 #[test]

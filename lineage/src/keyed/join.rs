@@ -1,5 +1,7 @@
 //! Joins: each half of an output is the input that has its fields.
 
+use std::collections::VecDeque;
+
 use dyetrace_trace::graph::{Expr, Join, JoinTiming, JoinType};
 use dyetrace_trace::{Event, EventId, Kind, Row};
 use foldhash::HashMap;
@@ -16,18 +18,60 @@ pub(crate) fn emits_left_alone(join: &Join) -> bool {
     matches!(join.join_type, JoinType::Semi | JoinType::Anti)
 }
 
+/// By side, the inputs that added each row.
+type Copies = [HashMap<Row, Vec<At>>; 2];
+
+fn copies(log: &KeyLog<'_>) -> Copies {
+    let mut copies = Copies::default();
+    for at in log.inputs().filter(|&at| !log.is_retraction(at) && !was_dropped_late(log, at)) {
+        copies[usize::from(log.events[at].side != 0)].entry(log.events[at].row()).or_default().push(at);
+    }
+    copies
+}
+
+fn left_arity(log: &KeyLog<'_>) -> usize {
+    let left = log.inputs().map(|at| &log.events[at]).find(|input| input.side == 0);
+    left.map_or_else(|| log.topology.input_columns(log.operator.id, 0).len(), |input| input.row().arity())
+}
+
+/// A batch emits only its net effect, so no step tells equal rows apart. But the outputs that stand in the end are as
+/// many as the pairs of rows that do, and are matched with them in order. Any other shows the latest copies before it.
+fn batched_origins(log: &KeyLog<'_>, join: &Join, left_arity: usize, copies: &Copies) -> HashMap<At, Vec<At>> {
+    let mut equals = HashMap::<Row, Vec<At>>::default();
+    log.outputs().for_each(|at| equals.entry(log.events[at].row()).or_default().push(at));
+    let mut origins = HashMap::default();
+    for (row, outputs) in equals {
+        let halves: [Row; 2] = row.split_at(left_arity).into();
+        let shown = [0, 1].into_iter().filter(|&side| !(is_padded_side(join, side) && halves[side].is_all_null()));
+        let sides = Vec::from_iter(shown.filter_map(|side| copies[side].get(&halves[side])));
+        let mut standing = VecDeque::new();
+        for output in outputs {
+            let ended = if log.is_retraction(output) { standing.pop_front() } else { None };
+            standing.extend((!log.is_retraction(output)).then_some(output));
+            let latest = |copies: &&Vec<At>| {
+                copies[..copies.partition_point(|&at| at < ended.unwrap_or(output))].last().copied()
+            };
+            origins.insert(output, sides.iter().filter_map(latest).collect());
+        }
+        let mut pairs = vec![Vec::new()];
+        for copies in &sides {
+            let live = || copies.iter().filter(|&&at| log.is_live(at, log.events.len()));
+            pairs = pairs.iter().flat_map(|pair| live().map(move |at| [&pair[..], &[*at]].concat())).collect();
+        }
+        pairs.sort_by_key(|pair| pair.iter().copied().max());
+        origins.extend(standing.into_iter().rev().zip(pairs.into_iter().rev()));
+    }
+    origins
+}
+
 pub(super) fn origins(log: &KeyLog<'_>, join: &Join) -> HashMap<At, Vec<At>> {
-    let arity_of = |side: u32| {
-        log.inputs().map(|at| &log.events[at]).find(|input| input.side == side).map(|input| input.row().arity())
-    };
-    let left_arity = arity_of(0).unwrap_or_else(|| log.topology.input_columns(log.operator.id, 0).len());
+    let (left_arity, copies) = (left_arity(log), copies(log));
+    if join.mini_batch {
+        return batched_origins(log, join, left_arity, &copies);
+    }
     let mut repeats = HashMap::<(EventId, bool, Row), Vec<At>>::default();
     for at in log.outputs() {
         repeats.entry((log.events[at].step(), log.is_retraction(at), log.events[at].row())).or_default().push(at);
-    }
-    let mut copies: [HashMap<Row, Vec<At>>; 2] = Default::default();
-    for at in log.inputs().filter(|&at| !log.is_retraction(at) && !was_dropped_late(log, at)) {
-        copies[usize::from(log.events[at].side != 0)].entry(log.events[at].row()).or_default().push(at);
     }
     // Outside a record's own step, as when a timer fires, copies of a row may leave in several steps.
     let mut emitted = HashMap::<Row, usize>::default();
