@@ -14,13 +14,14 @@ use crate::shop::{ORDERS_PER_CUSTOMER, Shop, write_lines};
 /// Different rows that each question is asked about, in each round.
 const ROWS_PER_ROUND: usize = 4;
 /// The shortest run of the shop that has late orders.
-const FEWEST_EVENTS: u64 = 400_000;
+const FEWEST_EVENTS: u64 = 490_000;
 
 /// Asks about the `nth` of a series of rows, and checks the answer.
 type Question = fn(&Recorded, Shop, u64) -> Asked;
 
-const QUESTIONS: [(&str, Question); 7] = [
-    ("`why`, a joined row", why_joined),
+const QUESTIONS: [(&str, Question); 8] = [
+    ("`why`, a join of one row to one", |run, shop, nth| why_joined(run, "settled", shop.sample(nth, |_| true))),
+    ("`why`, a join to a small table", |run, shop, nth| why_joined(run, "located", shop.sample(nth, |_| true))),
     ("`why`, a key's total", why_total),
     ("`why`, a window", |run, shop, nth| why_window(run, shop, shop.sample(nth, |order| !has_late(shop, order)))),
     ("`why`, a window with late rows", |run, shop, nth| why_window(run, shop, shop.sample(nth, Shop::is_late))),
@@ -125,9 +126,9 @@ fn items(list: &Json) -> &[Json] {
     list.as_array().map_or(&[], Vec::as_slice)
 }
 
-fn why_joined(run: &Recorded, shop: Shop, nth: u64) -> Asked {
-    let id = Shop::id(shop.sample(nth, |_| true));
-    let asked = run.ask(&["why", "settled", &format!("id={id}"), "--json"]);
+fn why_joined(run: &Recorded, sink: &str, order: u64) -> Asked {
+    let id = Shop::id(order);
+    let asked = run.ask(&["why", sink, &format!("id={id}"), "--json"]);
     let sources = &asked.json()["answers"][0]["sources"];
     assert_eq!((items(sources).len(), ids(items(sources))), (2, [id].into()));
     asked
@@ -172,6 +173,6 @@ fn why_not_order(run: &Recorded, order: u64) -> Asked {
     let answer = &asked.json()["answers"][0];
     let is_late = Shop::is_late(order);
     assert_eq!(answer["findings"][0]["cause"] == "late", is_late, "{answer}");
-    assert_eq!(items(&answer["results"]).len(), if is_late { 2 } else { 3 });
+    assert_eq!(items(&answer["results"]).len(), if is_late { 3 } else { 4 });
     asked
 }

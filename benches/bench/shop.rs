@@ -1,4 +1,4 @@
-//! A job with a window, a join and an aggregate, over invented orders, whose right answers can be computed.
+//! A job with a window, two joins and an aggregate, over invented orders, whose right answers can be computed.
 
 use std::fs::{self, File};
 use std::io::{BufWriter, Write};
@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use jiff::{SignedDuration, civil};
 
 /// About what the job records for one order under `all`.
-const EVENTS_PER_ORDER: u64 = 29;
+const EVENTS_PER_ORDER: u64 = 37;
 const ORDER_GAP_MILLIS: u64 = 10;
 const ORDERS_PER_MINUTE: u64 = 60_000 / ORDER_GAP_MILLIS;
 const SHOPS: u64 = 200;
@@ -37,6 +37,7 @@ impl Shop {
             let method = ["card", "cash", "voucher"][(scatter(order, 4) % 3) as usize];
             format!("{},{method},{}", Self::id(order), time(order * ORDER_GAP_MILLIS + 2000))
         });
+        write_lines(&folder.join("shops.csv"), SHOPS, |shop| format!("shop-{shop},town-{}", shop % 30));
         let script = folder.join("shop.sql");
         fs::write(&script, include_str!("shop.sql")).expect("room for the script");
         script

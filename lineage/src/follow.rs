@@ -11,6 +11,7 @@ use foldhash::{HashMap, HashSet};
 use crate::Result;
 use crate::causes::{self, Incident};
 use crate::keyed::{At, KeyLog};
+use crate::logs::Need;
 use crate::run::{at, is_sink};
 use crate::walk::Tracer;
 
@@ -80,11 +81,16 @@ impl<'r> Tracer<'r> {
                 (enter(operator) && !rows.is_empty()).then_some((operator, rows))
             };
             let arrivals = Vec::from_iter(wave.into_iter().filter_map(arriving_at));
-            let selects = Vec::from_iter(arrivals.iter().map(|(operator, rows)| set_off_by(operator, rows)));
-            self.prefetch(selects.clone())?;
-            let met = selects.into_iter().map(|select| self.fetch(select)).collect::<Result<Vec<_>>>()?;
-            let stateful = arrivals.iter().zip(&met).filter(|((operator, _), _)| operator.spec.is_stateful());
-            self.prefetch(stateful.filter_map(|((operator, _), met)| self.missing_logs(operator, met)).collect())?;
+            let met = self.fetch_each(arrivals.iter().map(|(operator, rows)| set_off_by(operator, rows)).collect())?;
+            let mut logs = Vec::new();
+            for ((operator, _), met) in
+                arrivals.iter().zip(&met).filter(|((operator, _), _)| operator.spec.is_stateful())
+            {
+                logs.extend(
+                    self.missing_logs(operator, met, Need::Future)?.into_iter().flat_map(|reading| reading.selects),
+                );
+            }
+            self.prefetch(logs)?;
             for ((operator, arriving), met) in arrivals.into_iter().zip(met) {
                 let outputs = self.through(operator, &arriving, met, &mut trails)?;
                 emitted.entry(operator.id).or_default().extend(outputs);
@@ -128,7 +134,7 @@ impl<'r> Tracer<'r> {
         inputs: &[Rc<Event>],
         trails: &mut Trails,
     ) -> Result<Vec<Rc<Event>>> {
-        self.load_logs(operator, inputs)?;
+        self.load_logs(operator, inputs, Need::Future)?;
         let mut by_key = HashMap::<_, Vec<&Rc<Event>>>::default();
         for input in inputs {
             by_key.entry(&input.key).or_default().push(input);

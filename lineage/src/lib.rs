@@ -14,6 +14,7 @@ mod follow;
 mod history;
 mod impact;
 mod keyed;
+mod logs;
 mod near_miss;
 mod overview;
 mod pairing;

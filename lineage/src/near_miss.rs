@@ -8,10 +8,10 @@ use dyetrace_trace::graph::{Operator, Phase, Spec};
 use dyetrace_trace::{Event, EventId, Kind};
 use foldhash::{HashMap, HashSet};
 
-use crate::causes::fan_out::Habits;
 use crate::causes::{self, Incident, late, no_match};
-use crate::keyed::phase;
 use crate::keyed::window::{Windows, event_time};
+use crate::keyed::{At, KeyLog, phase};
+use crate::logs::Need;
 use crate::pushdown::{Target, Want, push_down};
 use crate::run::at;
 use crate::walk::Tracer;
@@ -40,6 +40,11 @@ impl Target<'_> {
             _ => wanted(&incident.subject),
         }
     }
+}
+
+/// The inputs that stand in a join's results.
+fn shown(log: &KeyLog<'_>) -> impl Iterator<Item = At> {
+    log.standing_outputs().into_iter().flat_map(|output| log.shown_in(output)).copied()
 }
 
 impl<'r> Tracer<'r> {
@@ -90,6 +95,7 @@ impl<'r> Tracer<'r> {
             } else if matches!(operator.spec, Spec::Join(_)) {
                 let select = Select {
                     fields,
+                    field_times: Want::common_field_times(targets.iter().map(|(_, target)| &target.want)),
                     side: Some(side as u32),
                     limit: Some(ROWS_SEARCHED),
                     ..at(operator.id, &[Kind::Input])
@@ -108,7 +114,7 @@ impl<'r> Tracer<'r> {
 
     fn lost_in_join(&mut self, operator: &'r Operator, side: usize, select: Select) -> Result<Vec<Incident>> {
         let run = self.run;
-        let inputs = self.fetch(select)?;
+        let mut inputs = self.fetch(select)?;
         if inputs.len() as u64 >= ROWS_SEARCHED {
             self.coverage.note(format!(
                 "near misses at {} were sought among the first {} only",
@@ -116,14 +122,20 @@ impl<'r> Tracer<'r> {
                 describe::count(ROWS_SEARCHED, "row")
             ));
         }
-        self.load_logs(operator, &inputs)?;
+        if operator.inputs.iter().all(|input| input.ttl_ms.is_none_or(|ttl| ttl == 0)) {
+            // A row that is known to stand in a result was not lost, and its other results need not be read.
+            let known: BTreeMap<_, _> =
+                inputs.iter().filter_map(|input| Some((input.key_row(), self.log(input)?))).collect();
+            let joined: HashSet<u64> = known.values().flat_map(|log| shown(log).map(|at| log.events[at].id)).collect();
+            inputs.retain(|input| !joined.contains(&input.id));
+        }
+        self.load_logs(operator, &inputs, Need::Future)?;
         let logs: BTreeMap<_, _> = inputs.iter().filter_map(|input| Some((&input.key, self.log(input)?))).collect();
         let wanted: HashSet<u64> = inputs.iter().map(|input| input.id).collect();
         let mut incidents = Vec::new();
         for log in logs.into_values() {
             let anomalies = causes::anomalies(run, &log);
-            let joined: HashSet<usize> =
-                log.standing_outputs().into_iter().flat_map(|output| log.shown_in(output).to_vec()).collect();
+            let joined: HashSet<At> = shown(&log).collect();
             let lost = log.inputs().filter(|&at| {
                 wanted.contains(&log.events[at].id) && log.is_live(at, log.events.len()) && !joined.contains(&at)
             });
@@ -135,7 +147,7 @@ impl<'r> Tracer<'r> {
         let lacks_key =
             |incident: &Incident| incident.cause == Cause::NoMatch && incident.topic == no_match::MISSING_KEY;
         let looks_up = incidents.iter().any(lacks_key) && {
-            let habits = Habits::of(run, operator)?;
+            let habits = self.habits(operator)?;
             habits.is_mostly_unique(1 - side) && (side == 0 || !habits.is_mostly_unique(side))
         };
         incidents.retain(|incident| match incident.cause {

@@ -168,10 +168,13 @@ impl Want {
         by_column.into_values().min_by_key(|(first, last)| last.abs_diff(*first))
     }
 
+    pub fn common_field_times<'a>(wants: impl Iterator<Item = &'a Self>) -> Option<Span> {
+        hull(wants.map(|want| want.field_times().unwrap_or(ALWAYS)))
+    }
+
     /// The ends of the slices that the windows of any of these wants are made of.
     pub fn common_slices<'a>(wants: impl Iterator<Item = &'a Self>) -> Option<Span> {
-        let each = wants.map(|want| (want.starts.0, want.ends.1));
-        each.reduce(|all, next| (all.0.min(next.0), all.1.max(next.1))).filter(|slices| *slices != ALWAYS)
+        hull(wants.map(|want| (want.starts.0, want.ends.1)))
     }
 
     /// The look-ups that find all that any of these wants.
@@ -248,6 +251,11 @@ impl Want {
         });
         Self::of(self.tests.iter().cloned().chain(tests).collect())
     }
+}
+
+/// The span that holds them all, unless that is all time.
+fn hull(spans: impl Iterator<Item = Span>) -> Option<Span> {
+    spans.reduce(|all, next| (all.0.min(next.0), all.1.max(next.1))).filter(|all| *all != ALWAYS)
 }
 
 /// What is wanted at every input upstream of `operator`, and at the sources, for it to emit a row that `want` accepts.

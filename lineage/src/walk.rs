@@ -3,7 +3,6 @@
 //! It moves whole sets of records one operator at a time, so the number of queries depends on the job's depth and not
 //! on how many rows there are.
 
-use std::collections::BTreeSet;
 use std::hash::BuildHasher;
 use std::rc::Rc;
 
@@ -13,16 +12,13 @@ use dyetrace_trace::{Event, EventId, Kind, OperatorId, Row, RowKind};
 use foldhash::fast::FixedState;
 use foldhash::{HashMap, HashSet};
 
+use crate::causes::fan_out::Habits;
 use crate::causes::watermark::Advance;
-use crate::keyed::window::Windows;
-use crate::keyed::{KeyLog, join, kinds_needed, phase};
+use crate::keyed::{join, phase};
+use crate::logs::{Logs, Need};
 use crate::pairing::{Identity, Sameness, left_over, pair};
-use crate::run::{at, position};
+use crate::run::position;
 use crate::{Coverage, Finding, Record, Result, Run};
-
-/// The first and last `window_end` of interest.
-type Slices = (i64, i64);
-const ALL_SLICES: Slices = (i64::MIN, i64::MAX);
 
 #[derive(Clone, Copy, PartialEq)]
 enum Depth {
@@ -38,7 +34,8 @@ pub(crate) struct Tracer<'r> {
     events: HashMap<EventId, Option<Rc<Event>>>,
     /// The events that each one was made from.
     links: HashMap<EventId, Rc<[EventId]>>,
-    logs: HashMap<(OperatorId, Row), (Slices, Rc<KeyLog<'r>>)>,
+    pub logs: Logs<'r>,
+    pub habits: HashMap<OperatorId, Habits>,
     identities: HashMap<EventId, Option<Identity>>,
     prefetched: Vec<(Select, Vec<Event>)>,
     /// What is known of the watermarks that late rows met, by operator and time.
@@ -56,7 +53,8 @@ impl<'r> Tracer<'r> {
             coverage,
             events: HashMap::default(),
             links: HashMap::default(),
-            logs: HashMap::default(),
+            logs: Logs::default(),
+            habits: HashMap::default(),
             identities: HashMap::default(),
             prefetched: Vec::new(),
             advances: HashMap::default(),
@@ -86,11 +84,17 @@ impl<'r> Tracer<'r> {
         Ok(events.into_iter().map(|event| self.remember(Rc::new(event))).collect())
     }
 
+    pub fn fetch_each(&mut self, selects: Vec<Select>) -> Result<Vec<Vec<Rc<Event>>>> {
+        self.prefetch(selects.clone())?;
+        selects.into_iter().map(|select| self.fetch(select)).collect()
+    }
+
     /// Reads at once what `fetch` is about to be asked for in turn.
-    pub fn prefetch(&mut self, selects: Vec<Select>) -> Result<()> {
+    pub fn prefetch(&mut self, mut selects: Vec<Select>) -> Result<()> {
+        selects.retain(|select| self.prefetched.iter().all(|(known, _)| known != select));
         if selects.len() > 1 {
             let answers = self.run.events_of_each(&selects)?;
-            self.prefetched = selects.into_iter().zip(answers).collect();
+            self.prefetched.extend(selects.into_iter().zip(answers));
         }
         Ok(())
     }
@@ -104,65 +108,6 @@ impl<'r> Tracer<'r> {
             self.fetch(Select { ids: Some(missing), ..Select::default() })?;
         }
         Ok(())
-    }
-
-    /// What `load_logs` has yet to read. At a window operator that is only the slices that bear on these events.
-    pub fn missing_logs(&self, operator: &Operator, events: &[Rc<Event>]) -> Option<Select> {
-        let mut wanted = ALL_SLICES;
-        let mut keys = BTreeSet::new();
-        for event in events {
-            let slices = self.slices_around(operator, event);
-            let known = self.logs.get(&(operator.id, event.key_row())).map(|(known, _)| *known);
-            if known.is_none_or(|known| known.0 > slices.0 || known.1 < slices.1) {
-                for (first, last) in [slices].into_iter().chain(known) {
-                    wanted = if keys.is_empty() { (first, last) } else { (wanted.0.min(first), wanted.1.max(last)) };
-                    keys.insert(event.key_row());
-                }
-            }
-        }
-        (!keys.is_empty()).then(|| Select {
-            keys: Some(keys.into_iter().collect()),
-            window_ends: (wanted != ALL_SLICES).then_some(wanted),
-            ..at(operator.id, &kinds_needed(operator))
-        })
-    }
-
-    /// Reads the logs of these events' keys, for `log` to return.
-    pub fn load_logs(&mut self, operator: &'r Operator, events: &[Rc<Event>]) -> Result<()> {
-        let Some(select) = self.missing_logs(operator, events) else { return Ok(()) };
-        let wanted = select.window_ends.unwrap_or(ALL_SLICES);
-        let events = self.fetch(select)?;
-        let inputs: Vec<_> = events.iter().filter(|event| event.kind() == Kind::Input).cloned().collect();
-        for side in 0..operator.inputs.len() {
-            // With an upsert key, equal rows are one row.
-            if self.run.topology.feeders(operator, side).any(|feeder| feeder.upsert_key.is_none()) {
-                self.identify(&Vec::from_iter(inputs.iter().filter(|input| input.side as usize == side).cloned()))?;
-            }
-        }
-        let mut by_key = HashMap::<Row, Vec<Rc<Event>>>::default();
-        for event in events {
-            by_key.entry(event.key_row()).or_default().push(event);
-        }
-        for (key, events) in by_key {
-            let log = KeyLog::new(&self.run.topology, operator, events, |event| self.identity(event));
-            self.logs.insert((operator.id, key), (wanted, Rc::new(log)));
-        }
-        Ok(())
-    }
-
-    fn slices_around(&self, operator: &Operator, event: &Event) -> Slices {
-        let windows = Windows::at(&self.run.topology, operator).zip(event.window_end);
-        let Some((windows, end)) = windows.filter(|(windows, end)| windows.start(*end).is_some()) else {
-            return ALL_SLICES;
-        };
-        if event.kind() == Kind::Output || phase(operator) == Some(Phase::Local) {
-            return windows.slices(end);
-        }
-        (windows.slices(end).0, windows.ends(end).last().unwrap_or(end))
-    }
-
-    pub fn log(&self, event: &Event) -> Option<Rc<KeyLog<'r>>> {
-        self.logs.get(&(event.operator(), event.key_row())).map(|(_, log)| log.clone())
     }
 
     /// Reads all that lies behind these events.
@@ -222,7 +167,7 @@ impl<'r> Tracer<'r> {
                 operator.name
             ));
         }
-        self.load_logs(operator, outputs)?;
+        self.load_logs(operator, outputs, Need::Past)?;
         let inputs_of = |output: &Rc<Event>| {
             let log = self.log(output)?;
             Some(log.inputs_of(log.find(output.event_id())?).into_iter().map(|at| log.events[at].clone()).collect())
@@ -278,7 +223,7 @@ impl<'r> Tracer<'r> {
     }
 
     /// Works out the identities of the changes that have the fields of some retraction among them.
-    fn identify(&mut self, changes: &[Rc<Event>]) -> Result<()> {
+    pub fn identify(&mut self, changes: &[Rc<Event>]) -> Result<()> {
         let retracted: HashSet<_> =
             changes.iter().filter(|change| change.row_kind().is_retraction()).map(|change| &change.fields).collect();
         let in_doubt: Vec<_> = changes.iter().filter(|change| retracted.contains(&change.fields)).cloned().collect();
@@ -290,7 +235,7 @@ impl<'r> Tracer<'r> {
         Ok(())
     }
 
-    fn identity(&self, event: &Event) -> Option<Identity> {
+    pub fn identity(&self, event: &Event) -> Option<Identity> {
         *self.identities.get(&event.event_id())?
     }
 

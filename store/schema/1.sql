@@ -51,6 +51,7 @@ CREATE TABLE IF NOT EXISTS record_events (
     INDEX by_own_times (first_time, last_time) TYPE minmax GRANULARITY 1,
     INDEX by_window (first_window, last_window) TYPE minmax GRANULARITY 1,
     INDEX by_watermark watermark TYPE minmax GRANULARITY 1,
+    INDEX by_side side TYPE minmax GRANULARITY 1,
     INDEX by_kind kind TYPE set(32) GRANULARITY 1,
     INDEX by_parent bitShiftRight(parent, 10) TYPE bloom_filter(0.001) GRANULARITY 1,
     INDEX by_key key TYPE bloom_filter(0.002) GRANULARITY 1,

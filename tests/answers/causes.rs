@@ -292,3 +292,23 @@ fn an_operator_whose_steps_pass_the_threshold_is_slow() {
     };
     assert_eq!((slow("0.000001") > 0, slow("60000.0")), (true, 0));
 }
+
+#[test]
+fn a_row_among_many_on_its_key_keeps_its_findings() {
+    let shop = |id: u32| if id == 9000 { 99 } else { id % 10 };
+    let sales = String::from_iter((1..=21_000).map(|id| format!("{id},s{} ", shop(id))));
+    let shops = String::from_iter((0..10).chain([3]).zip(50_001..).map(|(shop, id)| format!("{id},s{shop},t{id} ")));
+    let tables = [("sales", "id INT, shop STRING", &*sales), ("shops", "id INT, shop STRING, town STRING", &shops)];
+    let query = "INSERT INTO out SELECT a.id, b.town FROM sales a LEFT JOIN shops b ON a.shop = b.shop;";
+    job("busy", &tables, "sale INT, town STRING", query);
+    let why = |sale: &str| ask("busy", &["why", "out", sale]).success().json();
+    // The first was padded until its shop came, and the other found it there.
+    for (sale, sources) in [("sale=7", [7, 50_008]), ("sale=20001", [20_001, 50_002])] {
+        let answer = why(sale);
+        assert_eq!((ids(items(&answer["answers"][0]["sources"])), findings(&answer).len()), (sources.into(), 0));
+    }
+    first(&why("sale=12003"), "fan-out", &[12_003, 50_004, 50_011], &["counts 2 times"]);
+    first(&why("sale=9000"), "no-match", &[9000], &["padded"]);
+    let results = |table, id| items(&ask("busy", &["why-not", table, id]).json()["answers"][0]["results"]).len();
+    assert_eq!([results("sales", "id=13"), results("shops", "id=50002")], [2, 2100]);
+}

@@ -3,19 +3,20 @@
 use std::collections::BTreeSet;
 use std::rc::Rc;
 
-use dyetrace_store::{KeyTally, Order, Select};
+use dyetrace_store::{Order, Select};
 use dyetrace_trace::graph::{Join, JoinTiming, Operator, Spec};
-use dyetrace_trace::{Event, Kind, Row};
+use dyetrace_trace::{Event, Kind, Row, counter};
 use foldhash::HashMap;
 
 use super::{Incident, key_text};
 use crate::keyed::{At, KeyLog, join};
 use crate::run::at;
-use crate::walk::calls;
+use crate::walk::{Tracer, calls};
 use crate::{Cause, Result, Run, Severity, describe};
 
 /// Keys that are read to learn a join's habits.
 const SAMPLE: u64 = 20_000;
+const FIRST_EVENTS: u64 = 100_000;
 
 /// For each side of a join, how many keys it has, and how many of those have several rows.
 #[derive(Clone, Copy, Default)]
@@ -24,36 +25,53 @@ pub(crate) struct Habits {
     repeated: [u64; 2],
 }
 
-impl Habits {
-    pub fn of(run: &Run, operator: &Operator) -> Result<Self> {
-        let replaces = |side: usize| match &operator.spec {
-            Spec::Join(join) => join.unique_keys[side].is_some() && join.unique_keys[side] == operator.inputs[side].key,
-            _ => false,
-        };
-        let mut habits = Self::default();
-        let mut note = |tally: KeyTally| {
-            for side in 0..2 {
-                let rows = tally.added[side].saturating_sub(tally.retracted[side]);
-                habits.keys[side] += u64::from(rows >= 1);
-                habits.repeated[side] += u64::from(rows >= 2 && !replaces(side));
-            }
-        };
-        let select = Select { limit: Some(SAMPLE), ..at(operator.id, &[Kind::Input]) };
-        if !run.streams.has_void_events() {
-            run.tally_keys(select, &[], note)?;
-            return Ok(habits);
+impl Tracer<'_> {
+    pub fn habits(&mut self, operator: &Operator) -> Result<Habits> {
+        if let Some(known) = self.habits.get(&operator.id) {
+            return Ok(*known);
         }
-        // The store would count a row of a failed attempt and its repeat as two.
-        let mut tallies = HashMap::<Row, KeyTally>::default();
-        run.for_each(Select { order: Order::Key, ..select }, |input| {
-            let tally = tallies.entry(input.key_row()).or_default();
-            let counts = if input.row_kind().is_retraction() { &mut tally.retracted } else { &mut tally.added };
-            counts[input.side.min(1) as usize] += 1;
-        })?;
-        tallies.into_values().for_each(&mut note);
+        let [left, right] = [0, 1].map(|side| keys_and_repeats(self.run, operator, side));
+        let (left, right) = (left?, right?);
+        let habits = Habits { keys: [left.0, right.0], repeated: [left.1, right.1] };
+        self.habits.insert(operator.id, habits);
         Ok(habits)
     }
+}
 
+fn keys_and_repeats(run: &Run, operator: &Operator, side: usize) -> Result<(u64, u64)> {
+    let replaces = match &operator.spec {
+        Spec::Join(join) => join.unique_keys[side].is_some() && join.unique_keys[side] == operator.inputs[side].key,
+        _ => false,
+    };
+    let count = |id_range| -> Result<(u64, u64)> {
+        let select =
+            Select { id_range, side: Some(side as u32), limit: Some(SAMPLE), ..at(operator.id, &[Kind::Input]) };
+        let mut rows = Vec::new();
+        if run.streams.has_void_events() {
+            // The store would count a row of a failed attempt and its repeat as two.
+            let mut by_key = HashMap::<Row, i64>::default();
+            run.for_each(Select { order: Order::Key, ..select }, |input| {
+                *by_key.entry(input.key_row()).or_default() += if input.row_kind().is_retraction() { -1 } else { 1 };
+            })?;
+            rows.extend(by_key.into_values());
+        } else {
+            run.tally_keys(select, &[], |key| rows.push(key.added[side] as i64 - key.retracted[side] as i64))?;
+        }
+        let with = |at_least: i64| rows.iter().filter(|rows| **rows >= at_least).count() as u64;
+        Ok((with(1), if replaces { 0 } else { with(2) }))
+    };
+    let is_long = run.streams.count(operator.id, &format!("{}{side}", counter::IN)) > FIRST_EVENTS;
+    if let Some((stream, _)) = run.streams.of(operator.id).next().filter(|_| is_long) {
+        // Keys that already repeat at the start of a run do so in all of it.
+        let (keys, repeated) = count(Some((stream.event(1), stream.event(FIRST_EVENTS))))?;
+        if keys > 0 && repeated * 10 >= keys * 9 {
+            return Ok((keys, repeated));
+        }
+    }
+    count(None)
+}
+
+impl Habits {
     /// Whether this side is one that is looked up: all but a few of its keys have one row.
     pub fn is_mostly_unique(self, side: usize) -> bool {
         self.repeated[side] * 3 <= self.keys[side]
@@ -124,6 +142,11 @@ impl Judge {
         }
     }
 
+    /// Whether it says nothing of a row of this side that it matched several.
+    pub fn is_looked_up_by_many(&self, side: usize) -> bool {
+        [true, false].into_iter().all(|are_copies| self.suspicion(side, are_copies) == Suspicion::Rule)
+    }
+
     /// The rows of one key that stand in several results, each with those results.
     pub fn on_key(&self, run: &Run, log: &KeyLog<'_>, spec: &Join) -> Vec<(Suspicion, Incident, Vec<At>)> {
         let mut matches = std::collections::BTreeMap::<At, Vec<(At, At)>>::new();
@@ -139,7 +162,10 @@ impl Judge {
         }
         let fanned = matches.into_iter().filter(|(_, partners)| partners.len() > 1).map(|(row, partners)| {
             let others: Vec<_> = partners.iter().map(|(partner, _)| log.events[*partner].clone()).collect();
-            let suspicion = self.suspicion(log.events[row].side.min(1) as usize, &others);
+            let are_copies = others
+                .iter()
+                .all(|other| other.fields == others[0].fields && other.row().arity() > other.key_row().arity());
+            let suspicion = self.suspicion(log.events[row].side.min(1) as usize, are_copies);
             (
                 suspicion,
                 incident(run, log, row, others, suspicion),
@@ -149,11 +175,8 @@ impl Judge {
         fanned.collect()
     }
 
-    fn suspicion(&self, side: usize, partners: &[Rc<Event>]) -> Suspicion {
+    fn suspicion(&self, side: usize, are_copies: bool) -> Suspicion {
         let (habits, other) = (self.habits, 1 - side);
-        let are_copies = partners
-            .iter()
-            .all(|partner| partner.fields == partners[0].fields && partner.row().arity() > partner.key_row().arity());
         // Where both sides repeat now and then, the one that repeats less is the one that is looked up.
         let is_looked_up = habits.repeated[other] * habits.keys[side] <= habits.repeated[side] * habits.keys[other];
         match habits.is_mostly_unique(other) {

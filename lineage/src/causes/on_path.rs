@@ -8,10 +8,11 @@ use dyetrace_trace::graph::{Join, Operator, Phase, Spec};
 use dyetrace_trace::{Event, EventId, Kind, counter, error_class};
 use foldhash::{HashMap, HashSet};
 
-use super::fan_out::{Habits, Judge, Suspicion};
+use super::fan_out::{Judge, Suspicion};
 use super::{Incident, anomalies, conflict, errors, no_match, nondeterministic, overflow, ranked, unordered};
 use crate::evaluate::emitted_row;
 use crate::keyed::{KeyLog, phase};
+use crate::logs::Need;
 use crate::run::at;
 use crate::walk::Tracer;
 use crate::{Cause, Result};
@@ -123,7 +124,7 @@ impl<'r> Tracer<'r> {
         ids: &HashSet<EventId>,
     ) -> Result<Vec<Incident>> {
         let run = self.run;
-        self.load_logs(operator, nodes)?;
+        self.load_logs(operator, nodes, Need::Past)?;
         let logs: BTreeMap<_, _> = nodes.iter().filter_map(|node| Some((&node.key, self.log(node)?))).collect();
         let logs: Vec<Rc<KeyLog<'r>>> = logs.into_values().collect();
         let mut incidents: Vec<Incident> = logs.iter().flat_map(|log| anomalies(run, log)).collect();
@@ -189,7 +190,7 @@ impl<'r> Tracer<'r> {
             incidents.extend(unordered::incidents(self, operator, &bursts)?);
         }
         if logs.iter().any(|log| log.outputs().nth(1).is_some()) && run.recorded_fully(operator.id) {
-            let judge = Judge::new(run, operator, Habits::of(run, operator)?);
+            let judge = Judge::new(run, operator, self.habits(operator)?);
             let rivals: HashSet<u64> =
                 incidents.iter().flat_map(|incident| &incident.others).map(|other| other.id).collect();
             for log in logs {

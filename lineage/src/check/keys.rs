@@ -10,7 +10,7 @@ use foldhash::HashSet;
 use super::config::Thresholds;
 use super::sieve::{Load, Sieved, sieve};
 use super::{Tally, trends};
-use crate::causes::fan_out::{Habits, Judge, Suspicion};
+use crate::causes::fan_out::{Judge, Suspicion};
 use crate::causes::unordered::{self, Burst};
 use crate::causes::{self, no_match};
 use crate::keyed::{KeyLog, kinds_needed, phase};
@@ -49,7 +49,7 @@ pub(super) fn examine<'r>(
         return Ok(hot_key);
     }
     let is_whole_join = matches!(operator.spec, Spec::Join(_)) && run.recorded_fully(operator.id);
-    let judge = if is_whole_join { Some(Judge::new(run, operator, Habits::of(run, operator)?)) } else { None };
+    let judge = if is_whole_join { Some(Judge::new(run, operator, tracer.habits(operator)?)) } else { None };
     let bursts = unordered::is_at_risk(run, operator).then(Vec::new);
     let mut pass = Pass { run, operator, tally, judge, bursts, key: None, events: Vec::new(), cut_keys: 0 };
     run.for_each(Select { keys: suspects, order: Order::Key, ..at(operator.id, &kinds_needed(operator)) }, |event| {
