@@ -46,10 +46,9 @@ picture: build
 	cargo build $(WORKSPACE) --example picture
 	CARGO_BIN_EXE_dyetrace=$(abspath $(DYETRACE)) $(dir $(DYETRACE))examples/picture docs/tui.svg
 
-# Needs nightly Rust and cargo-fuzz.
-FUZZ_SECONDS ?= 600
 fuzz:
-	for target in $$(cargo +nightly fuzz list); do cargo +nightly fuzz run $$target -- -max_total_time=$(FUZZ_SECONDS) || exit; done
+	@scripts/setup.sh build
+	scripts/fuzz.sh
 
 build:
 	@scripts/setup.sh build
