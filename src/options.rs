@@ -69,6 +69,12 @@ impl KafkaOptions {
 /// What `agent` and `ingest` both take.
 #[derive(clap::Args, Clone, Debug)]
 pub struct ServiceOptions {
+    #[command(flatten)]
+    pub kafka: KafkaOptions,
+
+    #[command(flatten)]
+    pub store: StoreOptions,
+
     /// Serve /metrics and /health at HOST:PORT
     #[arg(long, value_name = "ADDRESS")]
     pub metrics: Option<String>,

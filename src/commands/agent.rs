@@ -11,9 +11,9 @@ use tokio_util::sync::CancellationToken;
 
 use crate::config::Config;
 use crate::exit::Exit;
-use crate::options::{KafkaOptions, ServiceOptions, StoreOptions};
+use crate::options::ServiceOptions;
 use crate::service::monitor::Monitor;
-use crate::service::{self, Agent, Runtime};
+use crate::service::{self, Agent};
 
 const DEFAULT_SPOOL_SIZE: &str = "1GiB";
 
@@ -34,28 +34,19 @@ pub struct Args {
     spool_size: Option<String>,
 
     #[command(flatten)]
-    kafka: KafkaOptions,
-
-    #[command(flatten)]
-    store: StoreOptions,
-
-    #[command(flatten)]
     service: ServiceOptions,
 }
 
 pub fn run(args: Args) -> anyhow::Result<Exit> {
-    let runtime = Runtime::new()?;
-    let stop = service::on_interrupt(&runtime)?;
-    runtime.block_on(serve(args, stop))?;
-    Ok(Exit::Success)
+    service::until_interrupted(|stop| serve(args, stop)).map(|()| Exit::Success)
 }
 
 async fn serve(args: Args, stop: CancellationToken) -> anyhow::Result<()> {
-    let config = args.store.config()?;
+    let config = args.service.store.config()?;
     let server = Server::bind(listen(&args, &config)?).await?;
     let address = server.address().clone();
     let (mut agent, parcels) = Agent::start(server, spool(&args, &config)?, &config, stop);
-    let kafka = args.kafka.resolve(&config);
+    let kafka = args.service.kafka.resolve(&config);
     let mut monitor = Monitor { agent: Some(agent.metrics.clone()), kafka: kafka.clone(), ..Monitor::default() };
     let wait = args.service.wait;
     let metrics_address = args.service.metrics.or(config.agent.metrics.clone());

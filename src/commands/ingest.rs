@@ -7,9 +7,9 @@ use dyetrace_store::Store;
 use tokio_util::sync::CancellationToken;
 
 use crate::exit::Exit;
-use crate::options::{KafkaOptions, ServiceOptions, StoreOptions};
+use crate::options::ServiceOptions;
+use crate::service;
 use crate::service::monitor::Monitor;
-use crate::service::{self, Runtime};
 
 /// Move events from Kafka into the store
 #[derive(clap::Args)]
@@ -20,26 +20,18 @@ pub struct Args {
     group: Option<String>,
 
     #[command(flatten)]
-    kafka: KafkaOptions,
-
-    #[command(flatten)]
-    store: StoreOptions,
-
-    #[command(flatten)]
     service: ServiceOptions,
 }
 
 pub fn run(args: Args) -> anyhow::Result<Exit> {
-    let runtime = Runtime::new()?;
-    let stop = service::on_interrupt(&runtime)?;
-    runtime.block_on(serve(args, stop))?;
-    Ok(Exit::Success)
+    service::until_interrupted(|stop| serve(args, stop)).map(|()| Exit::Success)
 }
 
 async fn serve(args: Args, stop: CancellationToken) -> anyhow::Result<()> {
-    let mut config = args.store.config()?;
+    let mut config = args.service.store.config()?;
     config.ingest.group = args.group.or(config.ingest.group);
-    let kafka = args.kafka.resolve(&config).context("name the brokers with --kafka or DYETRACE_KAFKA_BROKERS")?;
+    let kafka =
+        args.service.kafka.resolve(&config).context("name the brokers with --kafka or DYETRACE_KAFKA_BROKERS")?;
     let metrics = Arc::<dyetrace_ingest::Metrics>::default();
     let monitor = Monitor { ingest: Some(metrics.clone()), kafka: Some(kafka.clone()), ..Monitor::default() };
     let opened = monitor.store.clone();

@@ -176,3 +176,12 @@ pub fn consumer_config(kafka: &Kafka, config: &Config) -> ClientConfig {
     client.set("group.id", config.ingest.group.as_deref().unwrap_or("dyetrace-ingest"));
     client
 }
+
+/// Runs a service, which is told when to stop.
+pub fn until_interrupted<F: Future<Output = anyhow::Result<()>>>(
+    serve: impl FnOnce(CancellationToken) -> F,
+) -> F::Output {
+    let runtime = Runtime::new()?;
+    let stop = on_interrupt(&runtime)?;
+    runtime.block_on(serve(stop))
+}
