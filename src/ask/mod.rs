@@ -65,7 +65,7 @@ impl Legend {
 /// The graphs of a script's jobs.
 pub fn jobs(script: &Path) -> anyhow::Result<Vec<Graph>> {
     let options = CompileOptions { script: script.into(), ..CompileOptions::default() };
-    let statements = sql::compile(&std::fs::read_to_string(script)?, &options)?;
+    let statements = sql::compile(&crate::script::read(script)?, &options)?;
     Ok(statements.into_iter().filter_map(Statement::into_job).collect())
 }
 

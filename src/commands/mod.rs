@@ -27,8 +27,6 @@ mod watch;
 mod why;
 mod why_not;
 
-pub use run::read_script;
-
 use crate::exit::Exit;
 
 #[derive(clap::Subcommand)]

@@ -13,7 +13,7 @@ use dyetrace_runtime::plan::{self, Plan};
 use dyetrace_runtime::sql::Statement;
 use dyetrace_trace::graph::Graph;
 
-use super::run::{Engine, read_script, setting};
+use super::run::{Engine, setting};
 use crate::exit::Exit;
 use crate::options::StoreOptions;
 use crate::record;
@@ -94,7 +94,7 @@ pub fn run(args: Args) -> anyhow::Result<Exit> {
 
 impl Args {
     fn jobs(&self, engine: plan::Engine) -> anyhow::Result<Vec<Graph>> {
-        let text = read_script(&self.script).with_context(|| format!("cannot read {}", self.script.display()))?;
+        let text = crate::script::read(&self.script)?;
         if engine == plan::Engine::Embedded {
             let statements = record::embedded::compile(&self.script, &text, &self.set)?;
             return Ok(statements.into_iter().filter_map(Statement::into_job).collect());
@@ -117,6 +117,6 @@ impl Args {
 /// The plan that a `--plan` option names.
 pub fn read(file: Option<&Path>) -> anyhow::Result<Option<Plan>> {
     let Some(file) = file else { return Ok(None) };
-    let text = read_script(file).with_context(|| format!("cannot read {}", file.display()))?;
+    let text = crate::script::read(file)?;
     Ok(Some(Plan::read(&file.display().to_string(), &text)?))
 }

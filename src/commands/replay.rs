@@ -3,7 +3,7 @@
 use std::io;
 use std::path::PathBuf;
 
-use anyhow::{Context, ensure};
+use anyhow::ensure;
 use dyetrace_lineage::{CheckConfig, DiffOptions, Remedy, Run, describe};
 use dyetrace_query_tui::render::diff::{self, Sides};
 use dyetrace_query_tui::render::{Document, Screen, json, shell_word, visible};
@@ -12,7 +12,7 @@ use dyetrace_trace::rules::Level;
 use dyetrace_trace::sender::Pressure;
 use dyetrace_trace::wire::Rule;
 
-use super::run::{Engine, read_script, run_name, setting};
+use super::run::{Engine, run_name, setting};
 use crate::config::Config;
 use crate::exit::Exit;
 use crate::options::ReadOptions;
@@ -61,7 +61,7 @@ pub fn run(args: Args) -> anyhow::Result<Exit> {
     let run = Run::open(&reader, args.read.run.as_deref())?;
     let old = &run.info().name;
     let name = args.name.clone().unwrap_or_else(|| format!("{old}-replay"));
-    let read = |path: &PathBuf| read_script(path).with_context(|| format!("cannot read {}", path.display()));
+    let read = |path: &PathBuf| crate::script::read(path);
     let sql = args.sql.as_ref().map(|path| anyhow::Ok((path.clone(), read(path)?))).transpose()?;
     let (plan, remedies) =
         (super::plan::read(args.plan.as_deref())?, if args.fix { remedies(&run)? } else { Vec::new() });

@@ -1,8 +1,8 @@
 //! `dyetrace run`
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
-use anyhow::{Context, bail, ensure};
+use anyhow::{bail, ensure};
 use clap::ValueEnum;
 use dyetrace_runtime::checkpoint::Checkpointing;
 use dyetrace_trace::rules::Level;
@@ -140,7 +140,7 @@ pub fn run(args: Args) -> anyhow::Result<Exit> {
 
 impl Args {
     fn job(&self, config: &Config) -> anyhow::Result<Job> {
-        let text = read_script(&self.script).with_context(|| format!("cannot read {}", self.script.display()))?;
+        let text = crate::script::read(&self.script)?;
         let stem = || self.script.file_stem().unwrap_or_default().to_string_lossy().into();
         let name = run_name(&self.name.clone().unwrap_or_else(stem))?;
         let mask_key_file = self.mask_key_file.clone().unwrap_or_else(|| mask_key::file(config));
@@ -170,29 +170,6 @@ impl Args {
             },
             flink_version: self.flink_version.clone(),
         })
-    }
-}
-
-/// UTF-8, or UTF-16 with a byte order mark, as Windows' tools save text.
-pub fn read_script(file: &Path) -> anyhow::Result<String> {
-    use std::io::Read;
-    const MAX_BYTES: u64 = 16 << 20;
-    let mut bytes = Vec::new();
-    std::fs::File::open(file)?.take(MAX_BYTES + 1).read_to_end(&mut bytes)?;
-    ensure!(bytes.len() as u64 <= MAX_BYTES, "a script may take {} MiB", MAX_BYTES >> 20);
-    let utf16 = |units: &[u8], decode: fn([u8; 2]) -> u16| {
-        Ok(String::from_utf16(&units.as_chunks().0.iter().copied().map(decode).collect::<Vec<_>>())?)
-    };
-    match &bytes[..] {
-        [0xff, 0xfe, units @ ..] => utf16(units, u16::from_le_bytes),
-        [0xfe, 0xff, units @ ..] => utf16(units, u16::from_be_bytes),
-        _ => match str::from_utf8(&bytes) {
-            Ok(text) => Ok(text.trim_start_matches('\u{feff}').into()),
-            Err(error) => {
-                let line = bytes[..error.valid_up_to()].split(|&byte| byte == b'\n').count();
-                bail!("line {line} is not UTF-8")
-            }
-        },
     }
 }
 

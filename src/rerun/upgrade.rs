@@ -10,7 +10,6 @@ use dyetrace_replay::{Embedded, Engine, Script, Stage, Trial, Verdict, try_job};
 use dyetrace_trace::graph::Graph;
 use serde_json::json;
 
-use crate::commands::read_script;
 use crate::exit::Exit;
 use crate::record::flink::prepare;
 
@@ -31,7 +30,7 @@ pub fn run(path: &Path, engines: &[String], as_json: bool) -> anyhow::Result<Exi
             .display()
             .to_string();
         let _progress = crate::ask::progress(dyetrace_query_tui::render::visible(&name));
-        let text = read_script(&script).with_context(|| format!("cannot read {}", script.display()))?;
+        let text = crate::script::read(&script)?;
         jobs.push((name, try_job(&Script { path: script, text, ..Script::default() }, &mut engines)));
     }
     let is_faulty =
