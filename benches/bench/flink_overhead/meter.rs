@@ -78,8 +78,10 @@ impl Meter {
     /// Gives the number of rows in the job's result, and their hash.
     pub fn wait_for_end(&mut self) -> String {
         let digest = self.answer("done");
-        // An agent that has given up on something would look cheap.
-        assert!(!self.process.stderr().contains("dyetrace:"), "{}", self.process.stderr());
+        // An agent that has given up on something would look cheap. A full dye table is at its dearest, though.
+        let log = self.process.stderr();
+        let mut complaints = log.lines().filter(|line| line.starts_with("dyetrace:"));
+        assert!(complaints.all(|line| line.contains("more chosen rows wait")), "{log}");
         digest
     }
 

@@ -103,7 +103,8 @@ final class SqlWriter {
         BinaryStringData string = (BinaryStringData) value;
         // Flink's own way to the bytes of a Java string is several times slower.
         boolean onlyInJava = string.getBinarySection() == null;
-        Tags.sized(out, Tags.STRING, onlyInJava ? string.toString().getBytes(StandardCharsets.UTF_8) : string.toBytes());
+        byte[] bytes = onlyInJava ? string.toString().getBytes(StandardCharsets.UTF_8) : string.toBytes();
+        Tags.sized(out, Tags.STRING, bytes);
     }
 
     private static void writeDecimal(DecimalData decimal, Buffer out) {

@@ -92,9 +92,10 @@ final class Needle {
         char firstChar = chars[0];
         char lastChar = chars[last];
         for (int at = start; at < end - last; at++) {
+            int after = at + chars.length;
             if ((text[at] ^ firstChar | text[at + last] ^ lastChar) == 0
                     && Arrays.equals(text, at, at + last, chars, 0, last)
-                    && standsAlone(at > start ? text[at - 1] : NONE, at + last + 1 < end ? text[at + last + 1] : NONE)) {
+                    && standsAlone(at > start ? text[at - 1] : NONE, after < end ? text[after] : NONE)) {
                 return true;
             }
         }

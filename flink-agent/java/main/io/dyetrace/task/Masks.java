@@ -31,10 +31,10 @@ final class Masks {
     private final Map<Integer, Spec> operators = new HashMap<>();
     /** Per planned operator, the masked columns of the rows that it sends downstream. */
     private final Map<Integer, BitSet> emitted = new HashMap<>();
-    /** The planned operators at or after code of the job's own that sees masked columns, and may take times from them. */
+    /** The planned operators at or after DataStream code that sees masked columns, and may take times from them. */
     private final Set<Integer> untimed = new HashSet<>();
 
-    /** Takes the planner's operators, inputs first. Throws {@link IllegalArgumentException} for a mask that it refuses. */
+    /** Takes the planner's operators, inputs first. Refuses a mask with an {@link IllegalArgumentException}. */
     Masks(Options options, Collection<JsonObject> planned) {
         names = options.masks();
         key = names.isEmpty() ? null : MaskKey.read(options.maskKeyFile());
