@@ -4,6 +4,10 @@ package io.dyetrace.source;
 final class FileFetch extends Parsing {
     final FileSplit split;
 
+    /** Copied, because the task writes next to the split's own with every row. */
+    private final boolean keepsText;
+
+    private final long restoredRows;
     private Page page;
     private long produced;
     private long line;
@@ -12,6 +16,8 @@ final class FileFetch extends Parsing {
 
     FileFetch(FileSplit split) {
         this.split = split;
+        keepsText = split.keepsText;
+        restoredRows = split.restoredRows;
     }
 
     void readBy(CsvRecords records) {
@@ -51,9 +57,9 @@ final class FileFetch extends Parsing {
         } else if (rowsOfLine == 0) {
             add(Fault.skipped(bytes, start, length));
         }
-        int kept = split.keepsText ? length : 0;
+        int kept = keepsText ? length : 0;
         for (int part = 0; part < rowsOfLine; part++) {
-            if (produced - rowsOfLine + part >= split.restoredRows) {
+            if (produced - rowsOfLine + part >= restoredRows) {
                 Page into = pageWithRoom(kept, 0);
                 System.arraycopy(bytes, start, into.bytes, into.add(line, part, kept), kept);
             }
@@ -63,8 +69,8 @@ final class FileFetch extends Parsing {
     /** A CSV record with this text has given its row. */
     void endRecord(char[] chars, int start, int length) {
         produced();
-        if (produced > split.restoredRows) {
-            int kept = split.keepsText ? length : 0;
+        if (produced > restoredRows) {
+            int kept = keepsText ? length : 0;
             Page into = pageWithRoom(0, kept);
             System.arraycopy(chars, start, into.chars, into.add(line, 0, kept), kept);
         }
@@ -78,7 +84,7 @@ final class FileFetch extends Parsing {
     }
 
     void add(Fault fault) {
-        if (fault != null && produced >= split.restoredRows) {
+        if (fault != null && produced >= restoredRows) {
             fault.offset = line;
             fault.rowsBefore = produced;
             split.queue(fault);
