@@ -105,8 +105,15 @@ fn a_guarded_collector_takes_only_a_job_with_its_token_that_trusts_it() {
         let run = Collector::absent(name, VERSIONS[1]);
         let options = AgentOptions::new(&agent.address).with("name", &run.run).with("trace", "amounts.value=5");
         let options = options.with("token-file", home.write(name, token).display());
-        driver.run(&Job::orders("flowing", options.with("tls-ca", trusted.authority.display())));
-        (agent, run, driver.logged().concat())
+        driver.start(&Job::orders("flowing", options.with("tls-ca", trusted.authority.display())));
+        // A job that ends first gives the collector only seconds, and then complains of that.
+        wait_for("a complaint or the first events", || {
+            (!driver.logged().is_empty() || run.count("SELECT count() FROM control WHERE kind = 'stats'") > 0)
+                .then_some(())
+        });
+        let logged = driver.logged().concat();
+        driver.ask("finish");
+        (agent, run, logged)
     };
 
     for (name, token, trusted, complaint) in
