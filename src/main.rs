@@ -7,6 +7,7 @@ mod ask;
 mod commands;
 mod config;
 mod exit;
+mod heap;
 mod live;
 mod logging;
 mod mask_key;
@@ -37,6 +38,7 @@ pub struct Cli {
 }
 
 fn main() -> ExitCode {
+    heap::limit_to_cores();
     logging::start();
     Cli::parse().command.run().unwrap_or_else(|error| Exit::report(&error)).into()
 }

@@ -3,8 +3,6 @@
 //! `cargo bench` runs all sections at full size; name sections to run only those, and add `--small` for a tenth of
 //! the size. `cargo test` runs them at a tiny size, where the checks on results hold and the figures mean nothing.
 
-#![allow(dead_code)]
-
 mod engine;
 mod flink_overhead;
 mod measure;

@@ -33,7 +33,7 @@ struct Carried<'k> {
 pub fn run(scale: Scale) {
     let (home, kafka) = (Home::private(), Kafka::start());
     let reader = home.reader();
-    let events = scale.size(100_000, 10_000_000);
+    let events = scale.size(100_000, 5_000_000);
     let sizes = [events / 10, events].map(Shop::with_events);
     let carried = interleave(scale.rounds(), &sizes, |shop| carry(&home, &reader, &kafka, *shop));
     costs(&carried);

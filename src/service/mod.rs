@@ -181,6 +181,7 @@ pub fn consumer_config(kafka: &Kafka, config: &Config) -> ClientConfig {
 pub fn until_interrupted<F: Future<Output = anyhow::Result<()>>>(
     serve: impl FnOnce(CancellationToken) -> F,
 ) -> F::Output {
+    crate::heap::limit_arenas(1);
     let runtime = Runtime::new()?;
     let stop = on_interrupt(&runtime)?;
     runtime.block_on(serve(stop))
