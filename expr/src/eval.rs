@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::ops::Range;
 
 use dyetrace_trace::graph::Expr;
-use dyetrace_trace::{Row, Value};
+use dyetrace_trace::{DataType, Row, Value};
 
 use crate::error::{EvalError, Outcome, failed};
 use crate::function::{self, Args, Body, Run, Site};
@@ -23,6 +23,14 @@ pub(crate) enum Node {
         decided_by: bool,
         terms: Vec<Node>,
     },
+    /// A comparison of two integers or two timestamps that need no evaluation, which most filters are. `general` is
+    /// the same call, for other values.
+    Comparison {
+        /// If the first is less, equal or greater.
+        holds: [bool; 3],
+        operands: [Operand; 2],
+        general: Box<Node>,
+    },
     Case(Vec<Node>),
     Coalesce(Vec<Node>),
     Call {
@@ -32,6 +40,55 @@ pub(crate) enum Node {
         site: Box<Site>,
     },
     Invalid(EvalError),
+}
+
+pub(crate) enum Operand {
+    Field(usize, Vec<usize>),
+    Constant(Ordinal),
+}
+
+/// Orders as its value does among those of its kind: integers, or timestamps of one type.
+type Ordinal = (u8, i64, u32);
+
+#[inline]
+fn ordinal(value: &Value) -> Option<Ordinal> {
+    match *value {
+        Value::Timestamp(time) => Some((1, time.millis, time.nanos)),
+        Value::TimestampLtz(time) => Some((2, time.millis, time.nanos)),
+        _ => value.as_i64().map(|number| (0, number, 0)),
+    }
+}
+
+/// The call as a `Comparison`, if it can be one.
+fn shortcut(name: &str, call: Node, exprs: &[Expr]) -> Node {
+    let holds = match name {
+        "=" => [false, true, false],
+        "<>" => [true, false, true],
+        "<" => [true, false, false],
+        "<=" => [true, true, false],
+        ">" => [false, false, true],
+        ">=" => [false, true, true],
+        _ => return call,
+    };
+    let is_ordinal = |expr: &Expr| {
+        use DataType::{Bigint, Int, Timestamp, TimestampLtz};
+        matches!(expr.data_type(), Int | Bigint | Timestamp { .. } | TimestampLtz { .. })
+    };
+    let operand = |node: &Node| match node {
+        Node::Field(column, members) => Some(Operand::Field(*column, members.clone())),
+        Node::Constant(value) => ordinal(value).map(Operand::Constant),
+        _ => None,
+    };
+    match &call {
+        Node::Call { args, .. }
+            if let [first, second] = &args[..]
+                && let (Some(first), Some(second)) = (operand(first), operand(second))
+                && exprs.iter().all(is_ordinal) =>
+        {
+            Node::Comparison { holds, operands: [first, second], general: call.into() }
+        }
+        _ => call,
+    }
 }
 
 /// Compiles expressions over one row, giving those that occur more than once one cache slot.
@@ -77,7 +134,7 @@ impl<'a> Compiler<'a> {
                 Err(error) => self.invalid(EvalError::Failed(error.to_string())),
             },
             Expr::Call { function, args, .. } => {
-                let node = self.call(expr, function, args);
+                let node = shortcut(function, self.call(expr, function, args), args);
                 self.cached(expr, node)
             }
         }
@@ -188,6 +245,9 @@ impl Frame<'_> {
             Node::Constant(value) => Ok(value.clone()),
             Node::Cached(slot, node) => self.cached(*slot, node),
             Node::Junction { decided_by, terms } => self.junction(*decided_by, terms),
+            Node::Comparison { holds, operands, general } => {
+                self.compare(*holds, operands).map_or_else(|| self.eval(general), |truth| Ok(Value::Boolean(truth)))
+            }
             Node::Case(parts) => self.case(parts),
             Node::Coalesce(choices) => self.coalesce(choices),
             Node::Call { run, strict, args, site } => self.call(*run, *strict, args, site),
@@ -195,7 +255,23 @@ impl Frame<'_> {
         }
     }
 
+    #[inline]
+    fn compare(&self, holds: [bool; 3], [first, second]: &[Operand; 2]) -> Option<bool> {
+        let Fields::Encoded(encoded) = self.fields else { return None };
+        let read = |operand: &Operand| match operand {
+            Operand::Field(column, members) => ordinal(&Row::decode_field(encoded.get(*column, members)?)?),
+            Operand::Constant(constant) => Some(*constant),
+        };
+        let (first, second) = (read(first)?, read(second)?);
+        (first.0 == second.0).then(|| holds[(first.cmp(&second) as isize + 1) as usize])
+    }
+
     pub fn truth(&mut self, node: &Node) -> Outcome<Option<bool>> {
+        if let Node::Comparison { holds, operands, .. } = node
+            && let Some(truth) = self.compare(*holds, operands)
+        {
+            return Ok(Some(truth));
+        }
         match self.eval(node)? {
             Value::Boolean(truth) => Ok(Some(truth)),
             Value::Null => Ok(None),

@@ -1,23 +1,26 @@
 //! Nexmark on the embedded engine and on Flink: events per CPU-second, and peak memory.
+//!
+//! Flink compiles each job's code anew, so a JVM is warm only some way into a job. Each engine therefore runs a query
+//! once, and is timed on stretches of the input after the first part.
 
 use std::fs;
-use std::process::Stdio;
+use std::time::Duration;
 
 use dyetrace_flink::{Launcher, Printer, Request, VERSIONS};
-use dyetrace_harness::Home;
 use dyetrace_harness::deployment::Service;
 use dyetrace_harness::flink::jvm;
+use dyetrace_harness::{Home, Process};
 
-use super::{Folded, into_sink, query, run_command};
-use crate::measure::{self, Samples, cpu_seconds, geometric_mean, interleave, peak_bytes, reset_peak};
+use super::{Folded, into_sink, only_job, query, run_command};
+use crate::measure::{Samples, cpu_seconds, geometric_mean, peak_bytes, reset_peak};
 use crate::nexmark::{Events, QUERIES};
 use crate::report::{self, MEGABYTE};
 use crate::scale::Scale;
 
-type Settings = Vec<(&'static str, &'static str)>;
+type Settings = [(&'static str, &'static str)];
 
 const BACKENDS: [&str; 2] = ["hashmap", "rocksdb"];
-/// The optimising compiler, and the collector that spends least on one core.
+/// The optimising compiler, and the collector that spends least.
 const JAVA_OPTIONS: [&str; 4] =
     ["-XX:TieredStopAtLevel=4", "-XX:+UseSerialGC", "-XX:-UseDynamicNumberOfCompilerThreads", "-Xmx2g"];
 const COMMON: [(&str, &str); 3] =
@@ -25,105 +28,90 @@ const COMMON: [(&str, &str); 3] =
 const MINI_BATCH: [(&str, &str); 3] = [
     ("table.exec.mini-batch.enabled", "true"),
     ("table.exec.mini-batch.allow-latency", "2 s"),
-    ("table.exec.mini-batch.size", "50000"),
+    ("table.exec.mini-batch.size", "5000"),
 ];
-/// The queries with an operator that takes mini-batches.
-const BATCHED: [&str; 9] = ["q3", "q4", "q7", "q9", "q15", "q16", "q17", "q18", "q20"];
+/// The queries that update a few groups over and over, which is what mini-batches are for.
+const BATCHED: [&str; 4] = ["q4", "q15", "q16", "q17"];
+/// The shares of the input between which an engine is timed.
+const MARKS: [f64; 6] = [0.45, 0.55, 0.65, 0.75, 0.85, 0.95];
+const POLL: Duration = Duration::from_millis(10);
 const CLOCK_TICKS_PER_SECOND: f64 = 100.0;
 
-#[derive(Clone, Copy)]
-struct Used {
-    cpu_seconds: f64,
+struct Measured {
+    events_per_cpu_second: Samples,
     peak_bytes: f64,
 }
 
-enum Engine<'a> {
-    Embedded(&'a Home, &'a Service),
-    Flink(Launcher),
+struct Engines {
+    flink: Launcher,
+    agent: Service,
+    home: Home,
 }
 
 pub fn run(scale: Scale) {
-    let home = Home::private();
-    let agent = Service::agent(&home, |command| command);
-    let count = scale.size(400, 300_000);
-    let [timed, printed, least] =
-        [count, scale.size(400, 10_000), 50].map(|count| Events::write(home.path(), count).tables());
-    let mut java = jvm(VERSIONS[1]).command(None);
+    let (home, mut java) = (Home::private(), jvm(VERSIONS[1]).command(None));
     if scale != Scale::Tiny {
         java.args(JAVA_OPTIONS);
     }
-    let mut engines = [Engine::Embedded(&home, &agent), Engine::Flink(Launcher::start(java).expect("a JVM"))];
-    let wanted = std::env::var("DYETRACE_BENCH_QUERIES").ok().or((scale == Scale::Tiny).then(|| "q17".into()));
-    let names = wanted.as_ref().map_or(QUERIES.into(), |wanted| Vec::from_iter(wanted.split(',')));
-    for backend in BACKENDS {
-        let title = format!("State in {backend}");
-        report::header(&[&title, "Events per CPU-second", "On Flink", "Ratio", "Peak memory", "On Flink", "Ratio"]);
-        let plain = [&COMMON[..], &[("state.backend.type", backend)]].concat();
-        let (mut speeds, mut sizes) = (Vec::new(), Vec::new());
-        for &name in &names {
-            let script = |tables, sink| into_sink(tables, &query(name), sink);
-            let (full, empty) = (script(&timed, "blackhole"), script(&least, "blackhole"));
-            let mut choices = vec![plain.clone()];
-            choices.extend(BATCHED.contains(&name).then(|| [&plain[..], &MINI_BATCH].concat()));
-            // The trials also warm the JVM up.
-            let best = engines.each_mut().map(|engine| {
-                let trials = choices.iter().map(|settings| (engine.time(&full, settings).cpu_seconds, settings));
-                trials.min_by(|a, b| a.0.total_cmp(&b.0)).expect("a choice").1
-            });
-            let results = [0, 1].map(|at| engines[at].result(&script(&printed, "print"), best[at]));
-            assert_eq!(results[0], results[1], "{name} on {backend}");
-            let start_up = [0, 1].map(|at| engines[at].time(&empty, best[at]).cpu_seconds);
-            let used = interleave(scale.rounds(), &[0, 1], |&at| engines[at].time(&full, best[at]));
-            let speed = [0, 1].map(|at| Samples::of(&used[at], |run| count as f64 / (run.cpu_seconds - start_up[at])));
-            let size = [0, 1].map(|at| Samples::of(&used[at], |run| run.peak_bytes / MEGABYTE));
-            let (faster, smaller) = (speed[0].over(&speed[1]), size[0].over(&size[1]));
-            let [own_speed, its_speed] = speed.map(|speed| format!("{:.0}k", speed.median() / 1e3));
-            let [own_size, its_size] = size.map(|size| format!("{:.0} MB", size.median()));
-            report::row([
-                name.into(),
-                own_speed,
-                its_speed,
-                faster.show(1, "×"),
-                own_size,
-                its_size,
-                format!("{:.2}×", smaller.median()),
-            ]);
-            speeds.push(faster.median());
-            sizes.push(smaller.median());
+    let [timed, printed] =
+        [scale.size(6000, 400_000), scale.size(400, 6000)].map(|count| Events::write(home.path(), count));
+    let (flink, agent) = (Launcher::start(java).expect("a JVM"), Service::agent(&home, |command| command));
+    let mut engines = Engines { flink, agent, home };
+    let names = if scale == Scale::Tiny { &["q17"] } else { &QUERIES[..] };
+    let (mut speeds, mut sizes) = ([Vec::new(), Vec::new()], [Vec::new(), Vec::new()]);
+    report::header(&["Query", "State", "Events per CPU-second", "On Flink", "Ratio", "Peak memory", "On Flink"]);
+    for &name in names {
+        let script = into_sink(&timed.tables(), &query(name), "blackhole");
+        let has_state = only_job(&script).operators.iter().any(|operator| operator.spec.is_stateful());
+        for (at, backend) in BACKENDS.into_iter().enumerate().take(if has_state { 2 } else { 1 }) {
+            let batches = if BATCHED.contains(&name) { &MINI_BATCH[..] } else { &[] };
+            let settings = [&COMMON[..], &[("state.backend.type", backend)], batches].concat();
+            let [own, its] = engines.results(&into_sink(&printed.tables(), &query(name), "print"), &settings);
+            assert_eq!(own, its, "{name} on {backend}");
+            let Some(both @ [own, its]) = &engines.measure(&script, &settings, &timed) else {
+                assert_ne!(scale, Scale::Full, "{name} on {backend} could not be timed");
+                continue;
+            };
+            let ratio = own.events_per_cpu_second.over(&its.events_per_cpu_second);
+            let speed = both.each_ref().map(|engine| format!("{:.0}k", engine.events_per_cpu_second.median() / 1e3));
+            let size = both.each_ref().map(|engine| format!("{:.0} MB", engine.peak_bytes / MEGABYTE));
+            let state = if has_state { backend } else { "none" };
+            report::row([name, state, &speed[0], &speed[1], &ratio.show(1, "×"), &size[0], &size[1]]);
+            for at in if has_state { at..at + 1 } else { 0..2 } {
+                speeds[at].push(ratio.median());
+                sizes[at].push(own.peak_bytes / its.peak_bytes);
+            }
         }
-        let worst = (speeds.iter().copied().fold(f64::MAX, f64::min), sizes.iter().copied().fold(0.0, f64::max));
-        for (label, (speed, size)) in
-            [("Geometric mean", (geometric_mean(&speeds), geometric_mean(&sizes))), ("Worst", worst)]
-        {
-            report::row([label, "", "", &format!("{speed:.1}×"), "", "", &format!("{size:.2}×")]);
-        }
+    }
+    report::header(&["State", "Speed, geometric mean", "Slowest", "Peak memory, geometric mean", "Largest"]);
+    for ((backend, speeds), sizes) in BACKENDS.into_iter().zip(speeds).zip(sizes) {
+        let (slowest, largest) =
+            (speeds.iter().copied().fold(f64::NAN, f64::min), sizes.iter().copied().fold(0.0, f64::max));
+        let ratios =
+            [geometric_mean(&speeds), slowest, geometric_mean(&sizes), largest].map(|ratio| format!("{ratio:.2}×"));
+        report::row([backend.into()].into_iter().chain(ratios));
     }
 }
 
-impl Engine<'_> {
-    fn time(&mut self, script: &str, settings: &Settings) -> Used {
-        match self {
-            Self::Embedded(home, agent) => {
-                let used = measure::run(run_command(home, agent, script, settings).stdout(Stdio::null()), &[0]);
-                Used { cpu_seconds: used.cpu_seconds, peak_bytes: used.peak_bytes }
-            }
-            Self::Flink(launcher) => {
-                let pid = launcher.pid();
-                reset_peak(pid);
-                let before = cpu_seconds(pid) - compiling_seconds(pid);
-                on_flink(launcher, script, settings);
-                Used { cpu_seconds: cpu_seconds(pid) - compiling_seconds(pid) - before, peak_bytes: peak_bytes(pid) }
-            }
-        }
+/// Its arrays have the embedded engine first.
+impl Engines {
+    fn results(&mut self, script: &str, settings: &Settings) -> [Folded; 2] {
+        let own = Folded::printed_by(&mut run_command(&self.home, &self.agent, script, settings), self.home.path());
+        [own, Folded::of(on_flink(&mut self.flink, script, settings).as_bytes())]
     }
 
-    fn result(&mut self, script: &str, settings: &Settings) -> Folded {
-        match self {
-            Self::Embedded(home, agent) => {
-                Folded::printed_by(&mut run_command(home, agent, script, settings), home.path())
-            }
-            Self::Flink(launcher) => Folded::of(on_flink(launcher, script, settings).as_bytes()),
-        }
+    /// `None` if the input was too short to be timed.
+    fn measure(&mut self, script: &str, settings: &Settings, input: &Events) -> Option<[Measured; 2]> {
+        let mut job = Process::spawn(&mut run_command(&self.home, &self.agent, script, settings));
+        let own = follow(job.pid(), input, || job.is_running());
+        job.wait().success();
+        let pid = self.flink.pid();
+        reset_peak(pid);
+        let its = std::thread::scope(|scope| {
+            let job = scope.spawn(|| on_flink(&mut self.flink, script, settings));
+            follow(pid, input, || !job.is_finished())
+        });
+        Some([own?, its?])
     }
 }
 
@@ -135,9 +123,38 @@ fn on_flink(launcher: &mut Launcher, script: &str, settings: &Settings) -> Strin
     printer.output
 }
 
-/// What the JVM's compilers have used. A job that runs for days would hardly notice it, so it is not counted.
+/// Notes a process's CPU time as its place in the input passes each mark.
+fn follow(pid: u32, input: &Events, mut is_running: impl FnMut() -> bool) -> Option<Measured> {
+    let (size, mut passed, mut peak) = (input.file.metadata().expect("the input").len() as f64, Vec::new(), 0.0);
+    while passed.len() < MARKS.len() && is_running() {
+        if let Some(share) =
+            place_in(pid, input).map(|place| place / size).filter(|share| *share >= MARKS[passed.len()])
+            && share < 1.0
+            && passed.last().is_none_or(|(last, _)| share > *last)
+        {
+            peak = peak_bytes(pid);
+            passed.push((share, cpu_seconds(pid) - compiling_seconds(pid)));
+        }
+        std::thread::sleep(POLL);
+    }
+    let speeds = passed.windows(2).map(|pair| (pair[1].0 - pair[0].0) * input.count as f64 / (pair[1].1 - pair[0].1));
+    (passed.len() > 1).then(|| Measured { events_per_cpu_second: speeds.collect(), peak_bytes: peak })
+}
+
+/// The mean offset of a process's open handles on the input.
+fn place_in(pid: u32, input: &Events) -> Option<f64> {
+    let handles = fs::read_dir(format!("/proc/{pid}/fd")).ok()?.flatten();
+    let on_input = handles.filter(|handle| fs::read_link(handle.path()).is_ok_and(|file| file == input.file));
+    let places = Vec::from_iter(on_input.filter_map(|handle| {
+        let details = fs::read_to_string(format!("/proc/{pid}/fdinfo/{}", handle.file_name().display())).ok()?;
+        details.lines().next()?.strip_prefix("pos:")?.trim().parse::<f64>().ok()
+    }));
+    (!places.is_empty()).then(|| places.iter().sum::<f64>() / places.len() as f64)
+}
+
+/// What a JVM's compilers have used. A job that runs for days would hardly notice it, so it is not counted.
 fn compiling_seconds(pid: u32) -> f64 {
-    let threads = fs::read_dir(format!("/proc/{pid}/task")).expect("a running JVM").flatten();
+    let threads = fs::read_dir(format!("/proc/{pid}/task")).into_iter().flatten().flatten();
     let ticks = threads.filter_map(|thread| {
         let status = fs::read_to_string(thread.path().join("stat")).ok()?;
         let (_, numbers) = status.rsplit_once(") ").filter(|(name, _)| name.contains("CompilerThre"))?;

@@ -55,8 +55,8 @@ pub fn run(scale: Scale) {
     let home = Home::private();
     let bench = Bench { agent: Service::agent(&home, |command| command), home };
     let _keeps_the_store = bench.home.reader();
-    let [timed, counted, printed] = [400_000, 100_000, 10_000].map(|full| scale.size(500, full));
-    let tables = [timed, counted, printed].map(|count| with_tickets(bench.home.path(), count));
+    let [timed, counted, printed] = [200_000, 30_000, 5000].map(|full| scale.size(500, full));
+    let tables = [timed, counted, printed, 1].map(|count| with_tickets(bench.home.path(), count));
     let has_valgrind = scale != Scale::Tiny && Command::new("valgrind").arg("--version").output().is_ok();
     let (mut times, mut instructions, mut behind) = (Vec::new(), Vec::new(), Vec::new());
     for (kind, name) in KINDS {
@@ -78,7 +78,11 @@ pub fn run(scale: Scale) {
             [("agent and ingest", 1), ("store", 2)].map(|(part, at)| (format!("{label}: {part}"), over_job(at))),
         );
         if has_valgrind {
-            let counts = LEVELS.map(|level| bench.instructions(&script(1, "blackhole"), level));
+            // Connecting and sending the graph cost the same at every level, however long the job.
+            let start_up = [NO_HOOKS, "off"].map(|level| bench.instructions(&script(3, "blackhole"), level));
+            let counts = LEVELS.map(|level| {
+                bench.instructions(&script(1, "blackhole"), level) - start_up[usize::from(level != NO_HOOKS)]
+            });
             instructions
                 .push((label, Vec::from_iter(counts[1..].iter().map(|count| Samples::from_iter([count / counts[0]])))));
         }
@@ -86,7 +90,7 @@ pub fn run(scale: Scale) {
     table("The job's CPU time", &times, |ratio| ratio.show(2, "×"));
     summary(&times);
     if has_valgrind {
-        table("The job's instructions", &instructions, |ratio| format!("{:.3}×", ratio.median()));
+        table("The job's instructions, after its start", &instructions, |ratio| format!("{:.3}×", ratio.median()));
         summary(&instructions);
     }
     table("CPU time behind the socket, in untraced jobs", &behind, |ratio| format!("{:.2}", ratio.median()));

@@ -18,7 +18,7 @@ use crate::scale::Scale;
 const CAP: &str = "state.backend.rocksdb.memory.fixed-per-tm";
 const ON_ROCKSDB: (&str, &str) = ("state.backend.type", "rocksdb");
 const STATE_PER_CAP: u64 = 5;
-const TEXT_BYTES: u64 = 400;
+const TEXT_BYTES: u64 = 900;
 const JOIN_ROW_BYTES: usize = 4000;
 
 struct Bench {
@@ -72,10 +72,13 @@ impl Bench {
             (rows * TEXT_BYTES) as f64 / MEGABYTE,
             cap as f64 / MEGABYTE
         );
-        report::header(&[&title, "Peak memory of the process, in caps", "Seconds"]);
-        let show = |label: &str, runs: &[Usage]| {
-            let peak = Samples::of(runs, |run| run.peak_bytes / cap as f64).show(2, "×");
-            report::row([label.into(), peak, format!("{:.1}", Samples::of(runs, |run| run.seconds).median())]);
+        report::header(&[&title, "Peak memory of the process, in caps", "CPU seconds"]);
+        let show = |label: &str, used: Usage| {
+            report::row([
+                label.into(),
+                format!("{:.2}×", used.peak_bytes / cap as f64),
+                format!("{:.0}", used.cpu_seconds),
+            ]);
         };
         let by_key = "SELECT k, MAX(text) FROM texts GROUP BY k";
         for (label, query) in [
@@ -83,21 +86,18 @@ impl Bench {
                 "A window and a timer for each key",
                 "SELECT k, MAX(text) FROM texts GROUP BY k, TUMBLE(t, INTERVAL '1' DAY)",
             ),
-            ("One key with a map of it all", "SELECT COUNT(DISTINCT SUBSTRING(text, 1, 200)) FROM texts"),
+            ("One key with a map of it all", "SELECT COUNT(DISTINCT SUBSTRING(text, 1, 450)) FROM texts"),
             ("A value for each key", by_key),
         ] {
-            let runs = interleave(self.scale.rounds().min(3), &[query], |query| {
-                _ = fs::remove_dir_all(&saved);
-                job(query, "--checkpoints")
-            });
-            show(label, &runs[0]);
+            _ = fs::remove_dir_all(&saved);
+            show(label, job(query, "--checkpoints"));
         }
-        show("Restoring that", &[job(by_key, "--restore")]);
+        show("Restoring that", job(by_key, "--restore"));
         let listed = self.home.path().join("listed");
         let mut listing = self.home.command(["state", "--json"]);
         show(
             "`dyetrace state` on that",
-            &[measure::run(listing.arg(&saved).stdout(File::create(&listed).expect("a file")), &[0])],
+            measure::run(listing.arg(&saved).stdout(File::create(&listed).expect("a file")), &[0]),
         );
         let listed: serde_json::Value = serde_json::from_slice(&fs::read(listed).expect("the list")).expect("JSON");
         assert_eq!(listed["states"][0]["entries"], rows);
@@ -105,7 +105,7 @@ impl Bench {
     }
 
     fn backlog(&self) {
-        let rows = self.scale.size(2000, 2_000_000);
+        let rows = self.scale.size(2000, 1_000_000);
         let table = self.table("sales", "shop BIGINT, amount INT", rows, |_, random| {
             format!("{},{}", random.random_range(0..rows / 4), random.random_range(0..1000))
         });
@@ -115,7 +115,7 @@ impl Bench {
     }
 
     fn blobs(&self) {
-        let rows = self.scale.size(100, 120_000);
+        let rows = self.scale.size(100, 50_000);
         let documents = self.table("documents", "id BIGINT, body STRING", rows, |row, random| {
             format!("{},{}", row * 7919 % rows, Alphanumeric.sample_string(random, JOIN_ROW_BYTES))
         });
@@ -130,7 +130,7 @@ impl Bench {
 
     /// A job with an option off and on. `labels` are the title and those two.
     fn compare(&self, labels: [&str; 3], tables: &str, query: &str, option: &str) {
-        let cap = self.scale.size(100_000, 64 << 20).to_string();
+        let cap = self.scale.size(100_000, 32 << 20).to_string();
         let job = |sink, value| {
             run_command(
                 &self.home,

@@ -277,6 +277,8 @@ fn options(sizes: &Sizes) -> Options {
         options.set_min_blob_size(min_blob as u64);
         options.set_blob_compression_type(DBCompressionType::Lz4);
         options.set_enable_blob_gc(true);
+        // Compactions move what is live out of this share of the files, the oldest.
+        options.set_blob_gc_age_cutoff(0.1);
     }
     options.set_log_level(LogLevel::Warn);
     options.set_stats_dump_period_sec(0);

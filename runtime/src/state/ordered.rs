@@ -4,6 +4,7 @@ use dyetrace_trace::graph::SortKey;
 use dyetrace_trace::{Row, Value};
 
 const SIGN: u64 = 1 << 63;
+const USUAL_BYTES: usize = 48;
 
 pub fn time(millis: i64) -> [u8; 8] {
     (millis.cast_unsigned() ^ SIGN).to_be_bytes()
@@ -19,14 +20,14 @@ pub fn past(prefix: &[u8]) -> Vec<u8> {
     [prefix, &[u8::MAX; 8]].concat()
 }
 
-pub fn value(value: &Value) -> Vec<u8> {
-    let mut bytes = Vec::new();
-    push(&mut bytes, value);
+pub fn values(values: &[Value]) -> Vec<u8> {
+    let mut bytes = Vec::with_capacity(USUAL_BYTES);
+    values.iter().for_each(|value| push(&mut bytes, value));
     bytes
 }
 
 pub fn sort_key(row: &Row, order: &[SortKey]) -> Vec<u8> {
-    let mut bytes = Vec::new();
+    let mut bytes = Vec::with_capacity(USUAL_BYTES);
     for key in order {
         let value = row.get(key.column);
         bytes.push(u8::from(value.is_null() != key.nulls_first));

@@ -5,6 +5,8 @@
 
 use std::borrow::Cow;
 
+use memchr::{memchr, memchr_iter, memchr2};
+
 use super::Csv;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -46,6 +48,9 @@ impl Record {
     pub fn feed(&mut self, line: &[u8]) {
         if !self.is_open() {
             self.clear();
+            if [self.quote, self.escape].into_iter().flatten().all(|special| memchr(special, line).is_none()) {
+                return self.split_plain(&line[..memchr2(b'\n', b'\r', line).unwrap_or(line.len())]);
+            }
         }
         let mut input = line.iter().copied().peekable();
         while let Some(byte) = input.next() {
@@ -68,6 +73,15 @@ impl Record {
         }
         if !self.is_open() {
             self.ends.push(self.bytes.len());
+        }
+    }
+
+    fn split_plain(&mut self, line: &[u8]) {
+        let mut start = 0;
+        for end in memchr_iter(self.delimiter, line).chain([line.len()]) {
+            self.bytes.extend_from_slice(&line[start..end]);
+            self.ends.push(self.bytes.len());
+            start = end + 1;
         }
     }
 

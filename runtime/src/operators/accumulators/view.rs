@@ -39,7 +39,7 @@ impl Maker<'_, '_> {
 }
 
 fn entry_of(args: &[Value]) -> Vec<u8> {
-    args.iter().flat_map(ordered::value).collect()
+    ordered::values(args)
 }
 
 /// How often each value occurs, in the order of the values.
