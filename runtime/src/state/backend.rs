@@ -17,8 +17,8 @@ const DEFAULT_CAP: usize = 256 << 20;
 const DEFAULT_MIN_BLOB: usize = 1 << 10;
 
 /// Percentages of the cap. The rest is for compactions and for what the allocator keeps.
-const HOT_SHARE: usize = 36;
-const BLOCK_CACHE_SHARE: usize = 18;
+const HOT_SHARE: usize = 32;
+const BLOCK_CACHE_SHARE: usize = 16;
 /// There are two of each: one is filled while the other is written.
 const MEMTABLE_SHARE: usize = 8;
 const JOURNAL_SHARE: usize = 3;
