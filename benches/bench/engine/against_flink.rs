@@ -9,9 +9,9 @@ use std::time::Duration;
 use dyetrace_flink::{Launcher, Printer, Request, VERSIONS};
 use dyetrace_harness::deployment::Service;
 use dyetrace_harness::flink::jvm;
-use dyetrace_harness::{Home, Process};
+use dyetrace_harness::{Home, Outcome, Process, fold, fold_by_key};
 
-use super::{Folded, into_sink, only_job, query, run_command};
+use super::{into_sink, only_job, query, run_command};
 use crate::measure::{Samples, cpu_seconds, geometric_mean, peak_bytes, reset_peak};
 use crate::nexmark::{Events, QUERIES};
 use crate::report::{self, MEGABYTE};
@@ -67,7 +67,12 @@ pub fn run(scale: Scale) {
             let batches = if BATCHED.contains(&name) { &MINI_BATCH[..] } else { &[] };
             let settings = [&COMMON[..], &[("state.backend.type", backend)], batches].concat();
             let [own, its] = engines.results(&into_sink(&printed.tables(), &query(name), "print"), &settings);
-            assert_eq!(own, its, "{name} on {backend}");
+            assert!(
+                own == its,
+                "{name} on {backend} leaves {} rows, and other ones than Flink's {}",
+                own.len(),
+                its.len()
+            );
             let Some(both @ [own, its]) = &engines.measure(&script, &settings, &timed) else {
                 assert_ne!(scale, Scale::Full, "{name} on {backend} could not be timed");
                 continue;
@@ -95,9 +100,14 @@ pub fn run(scale: Scale) {
 
 /// Its arrays have the embedded engine first.
 impl Engines {
-    fn results(&mut self, script: &str, settings: &Settings) -> [Folded; 2] {
-        let own = Folded::printed_by(&mut run_command(&self.home, &self.agent, script, settings), self.home.path());
-        [own, Folded::of(on_flink(&mut self.flink, script, settings).as_bytes())]
+    fn results(&mut self, script: &str, settings: &Settings) -> [Vec<String>; 2] {
+        let own = Outcome::of(&mut run_command(&self.home, &self.agent, script, settings)).success().stdout;
+        let graph = only_job(script);
+        let result = graph.operators.last().and_then(|sink| graph.operator(sink.inputs[0].from[0]));
+        // Flink 2 prints no `-U` where a key says which row an update replaces.
+        let key = result.and_then(|result| result.upsert_key.as_ref());
+        [own, on_flink(&mut self.flink, script, settings)]
+            .map(|printed| key.map_or_else(|| fold(&printed), |key| fold_by_key(&printed, key)))
     }
 
     /// `None` if the input was too short to be timed.

@@ -3,6 +3,19 @@
 use std::sync::atomic::{AtomicUsize, Ordering};
 
 const MAX_UNREPORTED_BYTES: usize = 64 << 10;
+const MIN_RETURNED_BYTES: usize = 4 << 20;
+
+/// Gives freed memory back to the system. glibc would keep it for allocations of the same sizes, which a job that
+/// turns from filling windows to firing them no longer makes.
+pub fn return_freed(bytes: usize) {
+    if bytes >= MIN_RETURNED_BYTES {
+        #[cfg(target_env = "gnu")]
+        // SAFETY: it takes no pointer, and touches only memory that is free.
+        unsafe {
+            libc::malloc_trim(0);
+        }
+    }
+}
 
 pub struct Budget {
     limit: usize,

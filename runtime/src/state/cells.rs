@@ -7,7 +7,7 @@
 use foldhash::fast::RandomState;
 use indexmap::{Equivalent, IndexMap};
 
-use super::budget::Claim;
+use super::budget::{Claim, return_freed};
 use super::cell::Status;
 use super::cold::Cold;
 use super::layout::{Address, Item, Lookup, Shelf};
@@ -320,6 +320,7 @@ impl Cells {
     }
 
     fn evict(&mut self, until: u64) {
+        let before = self.claim.bytes;
         self.write_back(until);
         self.hot.retain(|address, slot| {
             if slot.used_at <= until {
@@ -331,6 +332,7 @@ impl Cells {
         if self.hot.capacity() > 4 * self.hot.len() {
             self.hot.shrink_to_fit();
         }
+        return_freed(before - self.claim.bytes);
     }
 
     fn whole_cells(&self) -> impl Iterator<Item = (&Address, &Cell)> {
