@@ -30,7 +30,7 @@ fn bad_input_is_named_with_its_place() {
     copy_job("missing", "absent.csv").exits(2).complains("absent.csv");
     home.run(["run", HOURLY, "--trace", "most"]).exits(2).complains("is not a rule");
     home.run(["run", HOURLY, "--trace", "departures.tailnumb=1"]).exits(2).complains("the nearest is tailnum");
-    home.run(["run", HOURLY, "--plan", HOURLY]).exits(2).complains("bad plan");
+    home.run(["run", HOURLY, "--plan", HOURLY]).exits(2).complains("hourly.sql, line 1");
 }
 
 #[test]
