@@ -108,12 +108,16 @@ public final class Buffer {
         return this;
     }
 
+    public Buffer put(Buffer bytes) {
+        return put(bytes.data, 0, bytes.size);
+    }
+
     public Buffer putSized(byte[] bytes) {
         return putVarint(bytes.length).put(bytes, 0, bytes.length);
     }
 
     public Buffer putSized(Buffer bytes) {
-        return putVarint(bytes.size).put(bytes.data, 0, bytes.size);
+        return putVarint(bytes.size).put(bytes);
     }
 
     void set(int index, int value) {

@@ -34,6 +34,8 @@ public final class EventStream {
     private long shedSinceMs;
     private boolean ending;
     private boolean timed = true;
+    private String lastText;
+    private byte[] lastTextBytes;
 
     /** Takes the id that {@link Ids#stream} gives. */
     public EventStream(long base, Outlet outlet) {
@@ -226,7 +228,12 @@ public final class EventStream {
 
     private EventStream string(int field, String text) {
         if (!text.isEmpty()) {
-            tag(field, SIZED).putSized(text.getBytes(StandardCharsets.UTF_8));
+            // A stream mostly repeats one name, or one split.
+            if (text != lastText) {
+                lastText = text;
+                lastTextBytes = text.getBytes(StandardCharsets.UTF_8);
+            }
+            tag(field, SIZED).putSized(lastTextBytes);
         }
         return this;
     }

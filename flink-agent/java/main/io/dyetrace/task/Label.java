@@ -1,5 +1,6 @@
 package io.dyetrace.task;
 
+import io.dyetrace.send.Buffer;
 import io.dyetrace.wire.Selection;
 
 /** What travels with a record to the operators that read it. One object serves record after record. */
@@ -14,6 +15,10 @@ final class Label {
     Selection chosen;
     /** For a partial aggregate, the rows in it; else 0. */
     long rows;
+    /** Where the emitter encodes its rows. */
+    final Buffer fields = new Buffer();
+    /** Whether those are this record's, unmasked, so that the next operator need not encode it again. */
+    boolean hasFields;
 
     Label(int emitter) {
         this.emitter = emitter;
@@ -24,6 +29,7 @@ final class Label {
         head = 0;
         chosen = null;
         rows = 0;
+        hasFields = false;
     }
 
     boolean isBlank() {

@@ -13,24 +13,18 @@ import io.dyetrace.wire.Rule;
 import io.dyetrace.wire.RuleSet;
 import java.util.BitSet;
 import java.util.Collection;
-import java.util.HashMap;
+import java.util.Collections;
 import java.util.HashSet;
 import java.util.List;
-import java.util.Map;
 import java.util.Set;
-import java.util.function.IntPredicate;
+import java.util.stream.IntStream;
 import org.apache.flink.table.types.logical.LogicalType;
 
-/** Follows masked columns through the graph. Wherever it cannot tell a column's origin, the column is masked. */
+/** What a job's masks hide: in rows, keys and state, in times, and in the rules. */
 final class Masks {
-    /** More columns than a row has, for an operator whose columns the graph does not count. */
-    private static final int EVERY_COLUMN = 1 << 14;
-
     private final List<String> names;
     private final MaskKey key;
-    private final Map<Integer, Spec> operators = new HashMap<>();
-    /** Per planned operator, the masked columns of the rows that it sends downstream. */
-    private final Map<Integer, BitSet> emitted = new HashMap<>();
+    private final MaskedColumns masked;
     /** The planned operators at or after DataStream code that sees masked columns, and may take times from them. */
     private final Set<Integer> untimed = new HashSet<>();
 
@@ -38,15 +32,14 @@ final class Masks {
     Masks(Options options, Collection<JsonObject> planned) {
         names = options.masks();
         key = names.isEmpty() ? null : MaskKey.read(options.maskKeyFile());
+        masked = new MaskedColumns(names);
         for (JsonObject json : names.isEmpty() ? List.<JsonObject>of() : planned) {
             Spec operator = new Spec(json);
-            operators.put(operator.id, operator);
-            emitted.put(operator.id, derive(operator));
+            masked.add(operator);
             refuseMaskedTime(operator);
             boolean opaque = operator.at("spec", "data_stream") != null && !anything(operator).isEmpty();
-            boolean follows = !where(operator.sides(), side -> operator.integers("inputs", side, "from").stream()
-                            .anyMatch(untimed::contains))
-                    .isEmpty();
+            boolean follows = IntStream.range(0, operator.sides())
+                    .anyMatch(side -> !Collections.disjoint(operator.integers("inputs", side, "from"), untimed));
             if (follows || (opaque && !operator.is("sink"))) {
                 untimed.add(operator.id);
             }
@@ -62,9 +55,9 @@ final class Masks {
             return;
         }
         JsonObject watermark = clause.getAsJsonObject();
-        BitSet columns = source ? declared(operator) : arriving(operator, 0);
+        BitSet columns = source ? masked.declared(operator) : masked.arriving(operator, 0);
         for (String part : List.of("time", "expression")) {
-            if (watermark.get(part) instanceof JsonObject && reads(watermark.get(part), columns)) {
+            if (watermark.get(part) instanceof JsonObject && MaskedColumns.reads(watermark.get(part), columns)) {
                 throw new IllegalArgumentException("cannot mask what the time attribute "
                         + watermark.get("column_name").getAsString() + " is computed from");
             }
@@ -73,7 +66,7 @@ final class Masks {
 
     /** Whether the operator's times could come from a masked column, by a way that the graph does not show. */
     boolean hidesTimes(Spec operator) {
-        boolean hides = operators.isEmpty() ? !names.isEmpty() : untimed.contains(operator.id);
+        boolean hides = masked.operators().isEmpty() ? !names.isEmpty() : untimed.contains(operator.id);
         if (hides) {
             Faults.note("event times could come from a masked column, so times, windows and watermarks are left out");
         }
@@ -97,7 +90,7 @@ final class Masks {
 
     private boolean isInTheClear(Level dye) {
         Spec source = sourceOf(dye);
-        return source != null && !declared(source).get(source.column(dye.field));
+        return source != null && !masked.declared(source).get(source.column(dye.field));
     }
 
     private String hashed(Level dye) {
@@ -110,7 +103,7 @@ final class Masks {
 
     /** Null if the graph does not have the dye's column. */
     private Spec sourceOf(Level dye) {
-        return operators.values().stream()
+        return masked.operators().stream()
                 .filter(source -> source.is("source") && source.isTable(dye.table) && source.column(dye.field) >= 0)
                 .findFirst()
                 .orElse(null);
@@ -126,168 +119,34 @@ final class Masks {
     }
 
     Mask output(Spec operator) {
-        return mask(emitted.containsKey(operator.id) ? emitted.get(operator.id) : unplanned(operator));
+        return mask(masked.output(operator));
     }
 
     /** For a source's whole rows. */
     Mask whole(Spec source) {
-        return mask(declared(source));
+        return mask(masked.declared(source));
     }
 
     Mask input(Spec operator, int side) {
-        BitSet columns = arriving(operator, side);
+        BitSet columns = masked.arriving(operator, side);
         if (operator.is("sink")) {
-            columns.or(declared(operator));
+            columns.or(masked.declared(operator));
         }
         return mask(columns);
     }
 
     /** A key's column is masked for every side if it is for one, so that equal keys stay equal. */
     Mask key(Spec operator) {
-        return mask(keyColumns(operator));
+        return mask(masked.keyColumns(operator));
     }
 
     /** For state and messages, which may hold any of the operator's inputs. */
     Mask anything(Spec operator) {
-        boolean touched = operator.is("source", "sink") && !declared(operator).isEmpty();
-        return touched || anyArrives(operator) ? Mask.all(key) : Mask.NONE;
+        boolean touched = operator.is("source", "sink") && !masked.declared(operator).isEmpty();
+        return touched || masked.anyArrives(operator) ? Mask.all(key) : Mask.NONE;
     }
 
     private Mask mask(BitSet columns) {
         return columns.isEmpty() ? Mask.NONE : Mask.of(key, columns);
-    }
-
-    private BitSet unplanned(Spec operator) {
-        return operator.is("source") ? declared(operator) : everyColumnIf(!names.isEmpty());
-    }
-
-    /** The columns that the masks name. A field that is not among them may be there under a number. */
-    private BitSet declared(Spec table) {
-        BitSet columns = new BitSet();
-        for (String name : names) {
-            int dot = name.lastIndexOf('.');
-            if (table.isTable(name.substring(0, dot))) {
-                String field = name.substring(dot + 1);
-                BitSet named = where(table.array("columns").size(), i -> table.text("columns", i, "name")
-                        .equalsIgnoreCase(field));
-                if (table.array("spec", "unrecorded").asList().stream()
-                        .anyMatch(unread -> unread.getAsString().equalsIgnoreCase(field))) {
-                    continue;
-                }
-                if (named.isEmpty()) {
-                    Faults.note("the mask " + name + " names no known column, so all of " + table.name + " is masked");
-                }
-                columns.or(named.isEmpty() ? everyColumnIf(true) : named);
-            }
-        }
-        return columns;
-    }
-
-    private BitSet arriving(Spec operator, int side) {
-        BitSet columns = new BitSet();
-        for (int from : operator.integers("inputs", side, "from")) {
-            columns.or(emitted.getOrDefault(from, everyColumnIf(!names.isEmpty())));
-        }
-        return columns;
-    }
-
-    private boolean anyArrives(Spec operator) {
-        return !where(operator.sides(), side -> !arriving(operator, side).isEmpty())
-                .isEmpty();
-    }
-
-    private BitSet keyColumns(Spec operator) {
-        BitSet columns = new BitSet();
-        for (int side = 0; side < operator.sides(); side++) {
-            BitSet input = arriving(operator, side);
-            boolean known = operator.at("inputs", side, "key") != null;
-            columns.or(
-                    known ? picked(input, operator.integers("inputs", side, "key")) : everyColumnIf(!input.isEmpty()));
-        }
-        return columns;
-    }
-
-    private BitSet derive(Spec operator) {
-        BitSet input = arriving(operator, 0);
-        int projected = operator.array("spec", "projection").size();
-        if (operator.is("source")) {
-            BitSet whole = declared(operator);
-            return operator.at("spec", "emits") == null ? whole : picked(whole, operator.integers("spec", "emits"));
-        } else if (!anyArrives(operator)) {
-            return new BitSet();
-        } else if (operator.is("calc") && projected > 0) {
-            return where(projected, i -> reads(operator.at("spec", "projection", i), input));
-        } else if (operator.is("watermark", "normalize", "materialize", "sort", "rank")) {
-            return input;
-        } else if (operator.is("join")) {
-            int left = inputWidth(operator);
-            arriving(operator, 1).stream().forEach(column -> input.set(left + column));
-            return input;
-        } else if (operator.is("window_assign", "over_aggregate", "unnest")) {
-            int width = inputWidth(operator);
-            boolean derived = !operator.is("window_assign") || input.get(Math.max(operator.timeColumn(0), 0));
-            input.set(width, width + EVERY_COLUMN, derived);
-            return input;
-        }
-        return operator.is("group_aggregate", "window_aggregate") ? ofAggregate(operator) : everyColumnIf(true);
-    }
-
-    private BitSet ofAggregate(Spec operator) {
-        // The calls of a global half index the input of its local half.
-        boolean global = operator.text("spec", "phase").equals("global");
-        Spec first = global ? upstream(operator) : operator;
-        if (operator.at("inputs", 0, "key") == null
-                || (global && !first.text("spec", "phase").equals("local"))) {
-            return everyColumnIf(true);
-        }
-        BitSet input = arriving(first, 0);
-        BitSet calls = where(operator.array("spec", "calls").size(), call -> !picked(
-                        input, operator.integers("spec", "calls", call, "args"))
-                .isEmpty());
-        BitSet columns = keyColumns(operator);
-        int keys = operator.integers("inputs", 0, "key").size();
-        if (operator.text("spec", "phase").equals("local")) {
-            columns.set(keys, EVERY_COLUMN, !calls.isEmpty());
-        } else {
-            calls.stream().forEach(call -> columns.set(keys + call));
-        }
-        return columns;
-    }
-
-    private Spec upstream(Spec operator) {
-        return operators.get(operator.integers("inputs", 0, "from").get(0));
-    }
-
-    private int inputWidth(Spec operator) {
-        Spec upstream = upstream(operator);
-        return (upstream.at("spec", "emits") == null ? upstream.array("columns") : upstream.array("spec", "emits"))
-                .size();
-    }
-
-    private static boolean reads(JsonElement expression, BitSet columns) {
-        JsonObject node = expression.getAsJsonObject();
-        if (node.has("index")) {
-            return columns.get(node.get("index").getAsInt());
-        }
-        return node.has("args")
-                && node.getAsJsonArray("args").asList().stream().anyMatch(argument -> reads(argument, columns));
-    }
-
-    private static BitSet picked(BitSet columns, List<Integer> indices) {
-        return where(indices.size(), i -> columns.get(indices.get(i)));
-    }
-
-    private static BitSet everyColumnIf(boolean masked) {
-        BitSet columns = new BitSet();
-        columns.set(0, EVERY_COLUMN, masked);
-        return columns;
-    }
-
-    private static BitSet where(int count, IntPredicate holds) {
-        BitSet set = new BitSet();
-        for (int i = 0; i < count; i++) {
-            set.set(i, holds.test(i));
-        }
-        return set;
     }
 }

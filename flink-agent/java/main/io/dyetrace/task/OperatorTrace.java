@@ -5,14 +5,12 @@ import static io.dyetrace.send.EventStream.UNSET;
 import io.dyetrace.agent.Fields;
 import io.dyetrace.row.RowEncoder;
 import io.dyetrace.row.SqlEncoder;
-import io.dyetrace.send.Buffer;
 import io.dyetrace.send.EventStream;
 import io.dyetrace.wire.Kind;
 import io.dyetrace.wire.RuleSet;
 import io.dyetrace.wire.Selection;
 import java.util.Arrays;
 import org.apache.flink.api.common.typeutils.TypeSerializer;
-import org.apache.flink.metrics.Counter;
 import org.apache.flink.streaming.api.graph.StreamConfig;
 import org.apache.flink.streaming.api.operators.StreamOperator;
 import org.apache.flink.streaming.runtime.streamrecord.StreamRecord;
@@ -33,6 +31,7 @@ public final class OperatorTrace {
     final Watermarks watermarks;
     final Windows windows;
     final Anomalies anomalies = new Anomalies(this);
+    final SilentDrops drops;
     final Follower follower;
     final SourceTrace source;
     final Reporter reporter;
@@ -46,21 +45,17 @@ public final class OperatorTrace {
     final boolean keepsInputs;
 
     final boolean masked;
+    /** Whether its rows are SQL's and have no mask, so that they are encoded here as at its neighbours. */
+    final boolean sharesRows;
+
     final boolean untimed;
     final boolean local;
     final boolean global;
     final boolean sink;
     final boolean keyed;
     final boolean stateful;
-    final boolean filters;
     private final boolean bundles;
-    /** Whether a step that neither changes state nor emits has discarded a retraction; or a late row. */
-    private final boolean ignoresRetractions;
-
-    private final boolean ignoresLateRows;
-
-    /** Whether only {@link #mayHaveDropped} shows some of its drops. */
-    boolean dropsUnseen;
+    private final boolean passesRowsOn;
 
     Recording recording;
     QuietStep quiet = new QuietStep(this);
@@ -78,11 +73,7 @@ public final class OperatorTrace {
     boolean timed;
     long downstreamNanos;
 
-    private final Buffer outputFields = new Buffer();
     private Step outermost = new Step(this, null);
-    private Counter[] lateCounters = new Counter[0];
-    private long lateCount;
-    private long changesBefore;
     private long startNanos;
     /** The records until one is timed, and the quiet step's allowance when that was counted. */
     private int untilTimed;
@@ -117,6 +108,8 @@ public final class OperatorTrace {
                 : RowEncoder.of(keySerializer, masks.key(spec));
 
         masked = !masks.anything(spec).isEmpty();
+        sharesRows = !masked && Arrays.stream(inputEncoders).allMatch(SqlEncoder.class::isInstance);
+        passesRowsOn = sharesRows && spec.is("watermark");
         untimed = masks.hidesTimes(spec);
         if (untimed) {
             stream.leaveOutTimes();
@@ -125,15 +118,12 @@ public final class OperatorTrace {
         sink = spec.is("sink");
         stateful = spec.isStateful();
         keepsInputs = stateful || sink;
-        filters = spec.is("calc") || instance.getClass().getName().endsWith(".StreamFilter");
-        ignoresRetractions = !bundles && spec.is("group_aggregate", "materialize");
-        ignoresLateRows = Fields.isA(instance, "RowTimeSortOperator");
-        dropsUnseen = ignoresRetractions || ignoresLateRows;
 
         out = new Label(spec.id);
         stats = new Stats(sides);
         watermarks = new Watermarks(this, sides);
         windows = new Windows(this, sides);
+        drops = new SilentDrops(this, bundles);
         follower = new Follower(this);
         reporter = new Reporter(this);
         source = sides == 0 ? new SourceTrace(this, task.userCode) : null;
@@ -148,13 +138,6 @@ public final class OperatorTrace {
         if (source != null) {
             source.rows.setDyes(recording.dyes);
         }
-    }
-
-    /** Takes one of Flink's own counters of late rows: a step that raises it has dropped its record. */
-    void watchLateRows(Counter counter) {
-        lateCounters = Arrays.copyOf(lateCounters, lateCounters.length + 1);
-        lateCounters[lateCounters.length - 1] = counter;
-        dropsUnseen = true;
     }
 
     /**
@@ -192,7 +175,7 @@ public final class OperatorTrace {
         next.fromSource = task.fromSource;
         if (keepsInputs) {
             next.rowKind = inputEncoders[side].rowKind(next.value);
-            noteState();
+            drops.noteState();
         }
         if (recording.all || label.chosen != null) {
             next.record(recording.of(label.chosen));
@@ -218,60 +201,10 @@ public final class OperatorTrace {
             timed = false;
             stats.measure("step-nanos", System.nanoTime() - startNanos - downstreamNanos);
         }
-        if (lateCounters.length > 0 && countedLate() && !ending.dropped) {
-            anomalies.late(ending);
-        } else if (ending.outputs == 0) {
-            explainSilence(ending);
-        }
+        drops.explain(ending);
         if (ending.chosen != null && stateful && ending.key != null && !bundles && !ending.dropped) {
             windows.sliceEnd(ending);
             follower.remember(ending);
-        }
-    }
-
-    /** Called before a record's step, to tell afterwards whether it changed any state. */
-    void noteState() {
-        changesBefore = stats.stateWrites + stats.stateDeletes;
-    }
-
-    /** Whether {@link #endRecord} could find that the operator has dropped its record. */
-    boolean mayHaveDropped(int rowKind, int outputs) {
-        return lateRows() > lateCount || (outputs == 0 && ignored(rowKind));
-    }
-
-    private long lateRows() {
-        long rows = 0;
-        for (Counter counter : lateCounters) {
-            rows += counter.getCount();
-        }
-        return rows;
-    }
-
-    private boolean countedLate() {
-        long before = lateCount;
-        lateCount = lateRows();
-        return lateCount > before;
-    }
-
-    /** Takes the kind of a record that gave no output. */
-    private boolean ignored(int rowKind) {
-        return (ignoresLateRows || (ignoresRetractions && (rowKind & 1) == 1))
-                && changesBefore == stats.stateWrites + stats.stateDeletes
-                && stats.stateReads > 0;
-    }
-
-    private void explainSilence(Step silent) {
-        if (filters) {
-            stats.filtered++;
-            if (silent.isRecorded()) {
-                silent.eventOfRecord(Kind.KIND_DROP).name("filtered").end();
-            }
-        } else if (ignored(silent.rowKind)) {
-            if (ignoresLateRows) {
-                anomalies.late(silent);
-            } else {
-                anomalies.unmatchedRetraction(silent);
-            }
         }
     }
 
@@ -416,6 +349,7 @@ public final class OperatorTrace {
     private void emitIn(Step current, Object value, RowEncoder encoder) {
         current.outputs++;
         out.id = 0;
+        out.hasFields = false;
         out.rows = current.rows;
         out.chosen = current.chosen;
         task.fromSource = current.fromSource && !stateful;
@@ -428,16 +362,21 @@ public final class OperatorTrace {
         }
         long head = stateful ? 0 : current.label.head;
         if (current.isRecorded()) {
-            encoder.encode(value, outputFields);
+            if (passesRowsOn && value == current.value) {
+                out.fields.clear().put(current.inputFields());
+            } else {
+                encoder.encode(value, out.fields);
+            }
+            out.hasFields = sharesRows && encoder instanceof SqlEncoder;
             out.id = current.event(Kind.KIND_OUTPUT)
-                    .row(encoder.rowKind(value), outputFields)
+                    .row(encoder.rowKind(value), out.fields)
                     .head(head)
                     .windowEnd(current.isRecord() ? stateWindowEnd : current.windowEnd)
                     .end();
         } else if (takeTap()) {
-            encoder.encode(value, outputFields);
+            encoder.encode(value, out.fields);
             stream.begin(Kind.KIND_OUTPUT, Selection.SELECTION_TAPPED, System.currentTimeMillis())
-                    .row(encoder.rowKind(value), outputFields)
+                    .row(encoder.rowKind(value), out.fields)
                     .end();
         }
         out.head = head == 0 ? out.id : head;

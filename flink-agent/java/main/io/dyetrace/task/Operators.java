@@ -52,7 +52,7 @@ public final class Operators {
         if (task != null && metric instanceof Counter && name.endsWith("umLateRecordsDropped")) {
             OperatorTrace operator = task.find(candidate -> candidate.instance.getMetricGroup() == group);
             if (operator != null) {
-                operator.watchLateRows((Counter) metric);
+                operator.drops.watchLateRows((Counter) metric);
             }
         }
     }

@@ -39,7 +39,7 @@ final class QuietStep {
             rowKind = operator.inputEncoders[input].rowKind(value);
             timestamp = record.hasTimestamp() ? record.getTimestamp() : UNSET;
             bufferedAt = UNSET;
-            operator.noteState();
+            operator.drops.noteState();
         }
         key = null;
         open = true;
@@ -58,11 +58,11 @@ final class QuietStep {
 
     /** False if it has been woken, or must be because the operator may have dropped its record. */
     boolean end() {
-        if (!open || (operator.dropsUnseen && operator.mayHaveDropped(rowKind, outputs))) {
+        if (!open || operator.drops.mayHaveDropped(rowKind, outputs)) {
             return false;
         }
         open = false;
-        if (outputs == 0 && operator.filters) {
+        if (outputs == 0 && operator.drops.filters) {
             operator.stats.filtered++;
         }
         return true;

@@ -135,7 +135,11 @@ final class Step {
     Buffer inputFields() {
         if (!hasInputFields) {
             hasInputFields = true;
-            operator.inputEncoders[side].encode(value, inputFields);
+            if (label.hasFields && operator.sharesRows) {
+                inputFields.clear().put(label.fields);
+            } else {
+                operator.inputEncoders[side].encode(value, inputFields);
+            }
         }
         return inputFields;
     }

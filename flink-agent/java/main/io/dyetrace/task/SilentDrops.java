@@ -1,0 +1,89 @@
+package io.dyetrace.task;
+
+import io.dyetrace.agent.Fields;
+import io.dyetrace.wire.Kind;
+import java.util.Arrays;
+import org.apache.flink.metrics.Counter;
+
+/** Infers the drops that no hook sees, from what an operator counted, stored and emitted for a record. */
+final class SilentDrops {
+    /** Whether a record that gives no output was filtered out. */
+    final boolean filters;
+
+    private final OperatorTrace operator;
+    private final Stats stats;
+    /** Whether a step that neither changes state nor emits has discarded a retraction; or a late row. */
+    private final boolean ignoresRetractions;
+
+    private final boolean ignoresLateRows;
+
+    private boolean possible;
+    private Counter[] lateCounters = new Counter[0];
+    private long lateCount;
+    private long changesBefore;
+
+    SilentDrops(OperatorTrace operator, boolean bundles) {
+        this.operator = operator;
+        stats = operator.stats;
+        filters = operator.spec.is("calc") || operator.instance.getClass().getName().endsWith(".StreamFilter");
+        ignoresRetractions = !bundles && operator.spec.is("group_aggregate", "materialize");
+        ignoresLateRows = Fields.isA(operator.instance, "RowTimeSortOperator");
+        possible = ignoresRetractions || ignoresLateRows;
+    }
+
+    /** Takes one of Flink's own counters of late rows: a step that raises it has dropped its record. */
+    void watchLateRows(Counter counter) {
+        lateCounters = Arrays.copyOf(lateCounters, lateCounters.length + 1);
+        lateCounters[lateCounters.length - 1] = counter;
+        possible = true;
+    }
+
+    /** Called before a record's step, to tell afterwards whether it changed any state. */
+    void noteState() {
+        changesBefore = stats.stateWrites + stats.stateDeletes;
+    }
+
+    /** Whether {@link #explain} could find an anomaly. */
+    boolean mayHaveDropped(int rowKind, int outputs) {
+        return possible && (lateRows() > lateCount || (outputs == 0 && ignored(rowKind)));
+    }
+
+    /** Counts and records the drop, if the operator has returned from a record that it dropped. */
+    void explain(Step ended) {
+        if (lateCounters.length > 0 && countedLate() && !ended.dropped) {
+            operator.anomalies.late(ended);
+        } else if (ended.outputs == 0 && filters) {
+            stats.filtered++;
+            if (ended.isRecorded()) {
+                ended.eventOfRecord(Kind.KIND_DROP).name("filtered").end();
+            }
+        } else if (ended.outputs == 0 && ignored(ended.rowKind)) {
+            if (ignoresLateRows) {
+                operator.anomalies.late(ended);
+            } else {
+                operator.anomalies.unmatchedRetraction(ended);
+            }
+        }
+    }
+
+    private long lateRows() {
+        long rows = 0;
+        for (Counter counter : lateCounters) {
+            rows += counter.getCount();
+        }
+        return rows;
+    }
+
+    private boolean countedLate() {
+        long before = lateCount;
+        lateCount = lateRows();
+        return lateCount > before;
+    }
+
+    /** Takes the kind of a record that gave no output. */
+    private boolean ignored(int rowKind) {
+        return (ignoresLateRows || (ignoresRetractions && (rowKind & 1) == 1))
+                && changesBefore == stats.stateWrites + stats.stateDeletes
+                && stats.stateReads > 0;
+    }
+}
