@@ -5,9 +5,10 @@ use jiff::tz::{AmbiguousOffset, Offset, TimeZone};
 
 pub const DAY_MS: i64 = 86_400_000;
 
-/// The calendar repeats every 400 years, which carries dates beyond the years that jiff handles.
+/// The calendar repeats every 400 years. Counting years from March puts each leap day at a year's end.
 const ERA_DAYS: i64 = 146_097;
-const EPOCH: jiff::civil::Date = jiff::civil::Date::constant(1970, 1, 1);
+/// From March of the year 0 to 1970.
+const DAYS_TO_EPOCH: i64 = 719_468;
 
 /// A day of the proleptic Gregorian calendar.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -18,24 +19,45 @@ pub struct Civil {
 }
 
 impl Civil {
+    #[inline]
     pub fn from_days(days: i64) -> Self {
-        let date = EPOCH.saturating_add(jiff::SignedDuration::from_hours(days.rem_euclid(ERA_DAYS) * 24));
-        let year = i64::from(date.year()) + days.div_euclid(ERA_DAYS) * 400;
-        Self { year, month: date.month().into(), day: date.day().into() }
+        let shifted = days.rem_euclid(ERA_DAYS) + DAYS_TO_EPOCH;
+        let (era, day) = (days.div_euclid(ERA_DAYS) + shifted / ERA_DAYS, shifted % ERA_DAYS);
+        let year = (day - day / 1460 + day / 36_524 - day / (ERA_DAYS - 1)) / 365;
+        let day = day - days_before_year(year);
+        let month = (5 * day + 2) / 153;
+        let year = era * 400 + year + i64::from(month >= 10);
+        Self { year, month: (month + 2) % 12 + 1, day: day - days_before_month(month) + 1 }
     }
 
     /// `None` for a day that does not exist.
+    #[inline]
     pub fn to_days(self) -> Option<i64> {
-        let year = self.year.rem_euclid(400) as i16;
-        let date = jiff::civil::Date::new(year, self.month.try_into().ok()?, self.day.try_into().ok()?).ok()?;
-        let days = date.duration_since(EPOCH).as_secs() / 86_400;
-        self.year.div_euclid(400).checked_mul(ERA_DAYS)?.checked_add(days)
+        let Self { year, month: month @ 1..=12, day } = self else { return None };
+        let last_day = match month {
+            2 => 28 + i64::from(year % 4 == 0 && (year % 100 != 0 || year % 400 == 0)),
+            4 | 6 | 9 | 11 => 30,
+            _ => 31,
+        };
+        let year = year.checked_sub((month <= 2).into()).filter(|_| (1..=last_day).contains(&day))?;
+        let in_era = days_before_year(year.rem_euclid(400)) + days_before_month((month + 9) % 12) + day - 1;
+        year.div_euclid(400).checked_mul(ERA_DAYS)?.checked_add(in_era - DAYS_TO_EPOCH)
     }
 
     /// Moves a day past the end of its month back to the month's last.
     pub fn to_days_clamped(self) -> Option<i64> {
         (self.day.min(28)..=self.day.min(31)).rev().find_map(|day| Self { day, ..self }.to_days())
     }
+}
+
+/// Within an era.
+fn days_before_year(year: i64) -> i64 {
+    year * 365 + year / 4 - year / 100
+}
+
+/// From March, which is 0.
+fn days_before_month(month: i64) -> i64 {
+    (153 * month + 2) / 5
 }
 
 pub(crate) fn add_months(days: i64, months: i64) -> i64 {
@@ -74,6 +96,7 @@ pub fn nano_of_second(time: Timestamp) -> u32 {
 }
 
 /// `seconds` since 1970 and `nanos` within that second.
+#[inline]
 pub fn timestamp(seconds: i64, nanos: u32) -> Timestamp {
     let millis = seconds.wrapping_mul(1000).wrapping_add((nanos / 1_000_000).into());
     Timestamp { millis, nanos: nanos % 1_000_000 }
@@ -113,14 +136,15 @@ pub fn format_timestamp(time: Timestamp, digits: u8) -> String {
 /// An unsigned number of a bounded count of digits.
 #[inline]
 pub fn digits(text: &str, widths: std::ops::RangeInclusive<usize>) -> Option<i64> {
-    let valid = widths.contains(&text.len()) && text.bytes().all(|byte| byte.is_ascii_digit());
-    valid.then(|| text.bytes().fold(0, |number, byte| number * 10 + i64::from(byte - b'0')))
+    let append = |number: i64, byte: u8| byte.is_ascii_digit().then(|| number * 10 + i64::from(byte - b'0'));
+    if widths.contains(&text.len()) { text.bytes().try_fold(0, append) } else { None }
 }
 
 /// The digits after a second's point, as nanoseconds.
 #[inline]
 pub fn fraction_nanos(text: &str) -> Option<u32> {
-    Some(digits(text, 0..=9)? as u32 * 10u32.pow(9 - text.len() as u32))
+    const SCALES: [u32; 10] = [0, 100_000_000, 10_000_000, 1_000_000, 100_000, 10_000, 1000, 100, 10, 1];
+    Some(digits(text, 0..=9)? as u32 * SCALES[text.len()])
 }
 
 /// As `CAST(text AS DATE)`: a missing month or day is the first, and what follows a space is ignored.
@@ -139,6 +163,7 @@ pub(crate) fn parse_time(text: &str) -> Option<i64> {
     Some(second_of_day(hour, minute, second)? * 1000 + i64::from(fraction_nanos(fraction)? / 1_000_000))
 }
 
+#[inline]
 pub fn second_of_day(hour: i64, minute: i64, second: i64) -> Option<i64> {
     (hour < 24 && minute < 60 && second < 60).then_some((hour * 60 + minute) * 60 + second)
 }
@@ -156,4 +181,20 @@ pub(crate) fn parse_timestamp(text: &str) -> Option<Timestamp> {
         (hour, minute, second) => second_of_day(hour, minute, second)?,
     };
     Some(timestamp(days * 86_400 + second, fraction_nanos(fraction)?))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn days_agree_with_jiff_over_two_eras() {
+        let epoch = jiff::civil::date(1970, 1, 1);
+        for days in -900_000..-900_000 + 2 * ERA_DAYS {
+            let date = epoch.saturating_add(jiff::SignedDuration::from_hours(days * 24));
+            let civil = Civil { year: date.year().into(), month: date.month().into(), day: date.day().into() };
+            assert_eq!((Civil::from_days(days), civil.to_days()), (civil, Some(days)));
+            assert_eq!(Civil { day: civil.day + 1, ..civil }.to_days().is_none(), date == date.last_of_month());
+        }
+    }
 }

@@ -1,6 +1,8 @@
 //! Java's patterns for dates and times, such as `yyyy-MM-dd'T'HH:mm`, in English.
 
-use dyetrace_trace::Timestamp;
+use std::ops::Range;
+
+use dyetrace_trace::{Timestamp, Value};
 
 use crate::calendar::{self, Civil, DAY_MS};
 use crate::error::{Outcome, failed};
@@ -15,6 +17,32 @@ enum Part {
 }
 
 pub(crate) struct DatePattern(Vec<Part>);
+
+/// A pattern and the last text that it gave, which the next time mostly shares.
+pub(crate) struct DateWriter {
+    pattern: DatePattern,
+    resolution_ms: Option<i64>,
+    /// The times that have this text, and their offset.
+    last: (Range<i64>, i64, Value),
+}
+
+impl DateWriter {
+    pub fn new(pattern: &str) -> Outcome<Self> {
+        let pattern = DatePattern::new(pattern)?;
+        Ok(Self { resolution_ms: pattern.resolution_ms(), pattern, last: (0..0, 0, Value::Null) })
+    }
+
+    pub fn write(&mut self, time: Timestamp, offset_ms: i64) -> Value {
+        if !self.last.0.contains(&time.millis) || self.last.1 != offset_ms {
+            let alike = self.resolution_ms.map_or(0..0, |length| {
+                let past = time.millis.rem_euclid(length);
+                time.millis.saturating_sub(past)..time.millis.saturating_add(length - past)
+            });
+            self.last = (alike, offset_ms, Value::string(self.pattern.format(time, offset_ms)));
+        }
+        self.last.2.clone()
+    }
+}
 
 /// Flink parses with one of two Java classes, depending on the function.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -52,12 +80,25 @@ impl DatePattern {
         Ok(Self(parts))
     }
 
-    pub fn format(&self, time: Timestamp, offset_ms: i64) -> String {
-        let part = |part: &Part| match *part {
-            Part::Literal(character) => character.to_string(),
-            Part::Field { letter, width } => format_field(letter, width, time, offset_ms),
-        };
-        self.0.iter().map(part).collect()
+    /// The milliseconds within which all times at one offset give one text; `None` if each may give another.
+    fn resolution_ms(&self) -> Option<i64> {
+        self.0.iter().try_fold(DAY_MS, |coarsest, part| match part {
+            Part::Field { letter: 'S', .. } => None,
+            Part::Field { letter: 's', .. } => Some(1000),
+            Part::Field { letter: 'a' | 'H' | 'k' | 'K' | 'h' | 'm', .. } => Some(coarsest.min(60_000)),
+            _ => Some(coarsest),
+        })
+    }
+
+    fn format(&self, time: Timestamp, offset_ms: i64) -> String {
+        let mut text = String::new();
+        for part in &self.0 {
+            match *part {
+                Part::Literal(character) => text.push(character),
+                Part::Field { letter, width } => text.push_str(&format_field(letter, width, time, offset_ms)),
+            }
+        }
+        text
     }
 
     pub fn parse(&self, text: &str, leniency: Leniency) -> Option<Parsed> {

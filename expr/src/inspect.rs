@@ -5,8 +5,9 @@ use std::cmp::Ordering;
 use dyetrace_trace::graph::Expr;
 use dyetrace_trace::{DataType, Decimal, Value};
 
+use crate::compile::{Compiler, Node};
 use crate::error::Outcome;
-use crate::eval::{Compiler, Fields, Frame, Node};
+use crate::eval::{Fields, Frame};
 use crate::function::{Args, Run};
 use crate::numeric::{self, Operation, Wide, is_integer};
 use crate::{Context, EvalError};
@@ -48,12 +49,13 @@ pub enum LossKind {
 pub struct Inspector {
     node: Node,
     empty_cache: Vec<Option<Value>>,
+    registers: Vec<Value>,
 }
 
 impl Inspector {
     pub fn new(expr: &Expr) -> Self {
         let mut compiler = Compiler::new([expr]);
-        Self { node: compiler.compile(expr), empty_cache: compiler.empty_cache() }
+        Self { node: compiler.compile(expr), empty_cache: compiler.empty_cache(), registers: compiler.registers }
     }
 
     pub fn inspect(&self, fields: &[Value], context: &mut Context) -> Inspection {
@@ -61,7 +63,7 @@ impl Inspector {
         let value = Frame {
             fields: Fields::Decoded(fields),
             cache,
-            stack: &mut Vec::new(),
+            registers: &mut self.registers.clone(),
             context,
             losses: Some(&mut losses),
         }
@@ -103,6 +105,20 @@ pub(crate) fn observe(run: Run, args: &mut Args, losses: &mut Vec<Loss>) -> Outc
 }
 
 fn arithmetic_loss(name: &str, operands: &[Value], result: &Value, to: &DataType) -> Option<(LossKind, String)> {
+    if let ([a, b], Some(result)) = (operands, result.as_i64())
+        && let (Some(a), Some(b)) = (a.as_i64(), b.as_i64())
+    {
+        let exact = match name {
+            "+" => a.checked_add(b),
+            "-" => a.checked_sub(b),
+            "*" => a.checked_mul(b),
+            _ => None,
+        };
+        // Nearly every row ends here, without the cost of wide numbers.
+        if exact == Some(result) {
+            return None;
+        }
+    }
     let zero = Decimal { unscaled: 0, scale: 0 };
     let (operation, a, b) = match (name, operands.iter().map(Value::as_decimal).collect::<Option<Vec<_>>>()?.as_slice())
     {

@@ -3,6 +3,7 @@
 
 pub mod calendar;
 mod cast;
+mod compile;
 mod context;
 mod date_pattern;
 mod error;

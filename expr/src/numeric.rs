@@ -60,6 +60,9 @@ fn apply_inexact_or_decimal(operation: Operation, left: &Value, right: &Value, r
         if b.unscaled == 0 && matches!(operation, Operation::Divide | Operation::Remainder) {
             return failed("division by zero");
         }
+        if let Some(value) = apply_small(operation, a, b, result) {
+            return Ok(value);
+        }
         let exact = Wide::from(a).apply(operation, b.into(), scale_of(result));
         return Ok(exact.map_or(Value::Null, |exact| exact.to_value(result)));
     }
@@ -80,8 +83,31 @@ fn apply_inexact_or_decimal(operation: Operation, left: &Value, right: &Value, r
     Ok(convert(&Value::Double(value), result))
 }
 
+/// The usual case, in which 128 bits are room enough and nothing is rounded.
+#[inline]
+fn apply_small(operation: Operation, a: Decimal, b: Decimal, result: &DataType) -> Option<Value> {
+    let DataType::Decimal { precision, scale } = *result else { return None };
+    let (x, y) = (i128::from(i64::try_from(a.unscaled).ok()?), i128::from(i64::try_from(b.unscaled).ok()?));
+    let unscaled = match operation {
+        Operation::Multiply if a.scale.checked_add(b.scale) == Some(scale) => x * y,
+        Operation::Add if (a.scale, b.scale) == (scale, scale) => x + y,
+        Operation::Subtract if (a.scale, b.scale) == (scale, scale) => x - y,
+        _ => return None,
+    };
+    (unscaled.abs() < *POWERS_OF_TEN.get(usize::from(precision))?)
+        .then_some(Value::Decimal(Decimal { unscaled, scale }))
+}
+
 /// Casts between numeric types. Anything else gives NULL.
+#[inline]
 pub fn convert(value: &Value, to: &DataType) -> Value {
+    match value.as_i64() {
+        Some(number) if is_integer(to) => integer(number, to),
+        _ => convert_inexact_or_decimal(value, to),
+    }
+}
+
+fn convert_inexact_or_decimal(value: &Value, to: &DataType) -> Value {
     match (value, to) {
         (_, DataType::Double) => to_double(value).map_or(Value::Null, Value::Double),
         (_, DataType::Float) => to_double(value).map_or(Value::Null, |n| Value::Float(n as f32)),
@@ -186,17 +212,18 @@ impl From<Decimal> for Wide {
     }
 }
 
+const POWERS_OF_TEN: [i128; 39] = {
+    let (mut powers, mut index) = ([1; 39], 1);
+    while index < powers.len() {
+        powers[index] = powers[index - 1] * 10;
+        index += 1;
+    }
+    powers
+};
+
 fn power_of_ten(exponent: i32) -> Option<I256> {
-    const SMALL: [i128; 39] = {
-        let (mut powers, mut index) = ([1; 39], 1);
-        while index < powers.len() {
-            powers[index] = powers[index - 1] * 10;
-            index += 1;
-        }
-        powers
-    };
     let exponent = u32::try_from(exponent).ok()?;
-    SMALL.get(exponent as usize).map(|&power| power.into()).or_else(|| I256::new(10).checked_pow(exponent))
+    POWERS_OF_TEN.get(exponent as usize).map(|&power| power.into()).or_else(|| I256::new(10).checked_pow(exponent))
 }
 
 impl Wide {

@@ -3,9 +3,10 @@
 use std::ops::Range;
 
 use dyetrace_trace::graph::Expr;
-use dyetrace_trace::{Row, RowBuilder, Value};
+use dyetrace_trace::{Row, RowBuilder, SmallBytes, Value, field};
 
-use crate::eval::{Compiler, Encoded, Fields, Frame, Node};
+use crate::compile::{Compiler, Node};
+use crate::eval::{Fields, Frame};
 use crate::{Context, EvalError};
 
 /// The buffers of an evaluation, kept from row to row.
@@ -14,28 +15,37 @@ struct Scratch {
     spans: Vec<Range<usize>>,
     cache: Vec<Option<Value>>,
     per_row: Vec<usize>,
-    stack: Vec<Value>,
+    registers: Vec<Value>,
 }
 
 impl Scratch {
     fn new<'a>(compiler: Compiler, exprs: impl Iterator<Item = &'a Expr>) -> Result<Self, EvalError> {
         let spans = vec![0..0; exprs.flat_map(Expr::columns).max().map_or(0, |last| last + 1)];
-        let scratch = Self { spans, cache: compiler.empty_cache(), per_row: compiler.per_row, stack: Vec::new() };
+        let scratch =
+            Self { spans, cache: compiler.empty_cache(), per_row: compiler.per_row, registers: compiler.registers };
         compiler.error.map_or(Ok(scratch), Err)
     }
 
     /// A column that the rows lack has an empty span, and is NULL.
-    #[inline]
-    fn frame<'a>(&'a mut self, left: &'a Row, right: &'a Row, context: &'a mut Context) -> (Frame<'a>, Encoded<'a>) {
-        let (mut fields, mut end) = (left.raw_fields().chain(right.raw_fields()), 0);
+    #[inline(always)]
+    fn split(&mut self, [mut fields, mut then]: [&[u8]; 2]) {
+        let mut end = 0;
         for span in &mut self.spans {
-            *span = end..end + fields.next().map_or(0, <[u8]>::len);
+            if fields.is_empty() {
+                fields = std::mem::take(&mut then);
+            }
+            let (first, rest) = field::split_first(fields).unwrap_or_default();
+            (*span, fields) = (end..end + first.len(), rest);
             end = span.end;
         }
+    }
+
+    #[inline(always)]
+    fn frame<'a>(&'a mut self, rows: [&'a [u8]; 2], context: &'a mut Context) -> Frame<'a> {
+        self.split(rows);
         self.per_row.iter().for_each(|&slot| self.cache[slot] = None);
-        let encoded = Encoded { rows: [left.bytes(), right.bytes()], spans: &self.spans };
-        let (cache, stack) = (&mut self.cache, &mut self.stack);
-        (Frame { fields: Fields::Encoded(encoded), cache, stack, context, losses: None }, encoded)
+        let Self { spans, cache, registers, .. } = self;
+        Frame { fields: Fields::Encoded { rows, spans }, cache, registers, context, losses: None }
     }
 }
 
@@ -52,7 +62,12 @@ impl Evaluator {
     }
 
     pub fn eval(&mut self, row: &Row, context: &mut Context) -> Result<Value, EvalError> {
-        self.scratch.frame(row, &Row::default(), context).0.eval(&self.node)
+        self.scratch.frame([row.bytes(), &[]], context).eval(&self.node)
+    }
+
+    /// The milliseconds of a timestamp.
+    pub fn millis(&mut self, row: &Row, context: &mut Context) -> Result<Option<i64>, EvalError> {
+        self.scratch.frame([row.bytes(), &[]], context).millis(&self.node)
     }
 
     /// Whether a condition is TRUE, and not FALSE or NULL.
@@ -62,7 +77,7 @@ impl Evaluator {
 
     /// Tests a join's condition, in which the right row's columns follow the left's.
     pub fn test_pair(&mut self, left: &Row, right: &Row, context: &mut Context) -> Result<bool, EvalError> {
-        Ok(matches!(self.scratch.frame(left, right, context).0.eval(&self.node)?, Value::Boolean(true)))
+        Ok(self.scratch.frame([left.bytes(), right.bytes()], context).truth(&self.node)? == Some(true))
     }
 }
 
@@ -91,31 +106,28 @@ impl Program {
     }
 
     /// The projected row, or `None` where the filter is not TRUE.
+    #[inline(always)]
     pub fn run(&mut self, row: &Row, context: &mut Context) -> Result<Option<Row>, EvalError> {
-        let no_row = Row::default();
-        let (mut frame, encoded) = self.scratch.frame(row, &no_row, context);
-        if encoded.spans.last().is_some_and(Range::is_empty) {
-            return Err(EvalError::Unreadable);
-        }
+        let mut frame = self.scratch.frame([row.bytes(), &[]], context);
+        let prefix = match frame.fields {
+            Fields::Encoded { spans, .. } if !spans.last().is_some_and(Range::is_empty) => {
+                &row.bytes()[..spans[..self.prefix].last().map_or(0, |span| span.end)]
+            }
+            _ => return Err(EvalError::Unreadable),
+        };
         if let Some(filter) = &self.filter
             && frame.truth(filter)? != Some(true)
         {
             return Ok(None);
         }
-        let prefix = &row.bytes()[..encoded.spans[..self.prefix].last().map_or(0, |span| span.end)];
         if self.prefix == self.outputs.len() && prefix.len() == row.bytes().len() {
             return Ok(Some(row.clone()));
         }
         self.builder.clear();
-        self.builder.push_raw(prefix);
         for output in &self.outputs[self.prefix..] {
-            match output {
-                Node::Field(column, members) if let Some(field) = encoded.get(*column, members) => {
-                    self.builder.push_raw(field);
-                }
-                computed => self.builder.push(&frame.eval(computed)?),
-            }
+            frame.write(output, &mut self.builder)?;
         }
-        Ok(Some(self.builder.finish()))
+        let rest = self.builder.as_bytes();
+        Ok(Some(if prefix.is_empty() { Row::from_bytes(rest) } else { SmallBytes::joined(prefix, rest).into() }))
     }
 }

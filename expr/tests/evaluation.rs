@@ -2,7 +2,7 @@
 
 use dyetrace_expr::{Context, EvalError, Evaluator, LossKind, Program, cast, inspect, literal, to_sql, try_cast};
 use dyetrace_trace::graph::Expr;
-use dyetrace_trace::{Column, DataType, Decimal, Row, Value};
+use dyetrace_trace::{Column, DataType, Decimal, Row, Timestamp, Value};
 
 const MONEY: DataType = DataType::Decimal { precision: 38, scale: 2 };
 
@@ -215,4 +215,33 @@ fn the_manual_names_every_function() {
         dyetrace_expr::function_names().filter(|name| name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_'));
     let missing: Vec<_> = named.filter(|name| !words.contains(name) && !planners_own.contains(name)).collect();
     assert_eq!(missing, [""; 0]);
+}
+
+#[test]
+fn a_date_that_is_formatted_row_after_row_changes_with_its_finest_field() {
+    let time = column(0, DataType::Timestamp { precision: 3 });
+    for (pattern, millis, expected) in [
+        ("MM-dd", [-1, 0, 86_399_999, 86_400_000], ["12-31", "01-01", "01-01", "01-02"]),
+        ("dd HH", [3_599_999, 3_600_000, 0, -1], ["01 00", "01 01", "01 00", "31 23"]),
+        ("ss mm", [0, 999, 1000, 60_000], ["00 00", "00 00", "01 00", "00 01"]),
+        ("S ss", [0, 99, 100, 0], ["0 00", "0 00", "1 00", "0 00"]),
+    ] {
+        let format = call("DATE_FORMAT", [time.clone(), literal(&Value::string(pattern), DataType::String)]);
+        let mut evaluator = Evaluator::new(&format).unwrap();
+        let row = |millis| Row::new([&Value::Timestamp(Timestamp::from_millis(millis))]);
+        let texts = millis.map(|millis| evaluator.eval(&row(millis), &mut Context::default()).unwrap());
+        assert_eq!(texts, expected.map(Value::string), "{pattern}");
+    }
+}
+
+#[test]
+fn a_call_keeps_nothing_of_the_row_before() {
+    let text = |text| literal(&Value::string(text), DataType::String);
+    let url = || column(0, DataType::String);
+    let parts = [0, 2].map(|index| call("SPLIT_INDEX", [url(), text("/"), int(index)]));
+    let mut program =
+        Program::new(None, &[&parts[..], &[call("REPLACE", [url(), text("/"), text("é")])]].concat()).unwrap();
+    let rows = [Value::string("ä//c/"), Value::Null, Value::string("/")];
+    let results = rows.map(|url| program.run(&Row::new([&url]), &mut Context::default()).unwrap().unwrap().to_string());
+    assert_eq!(results, ["[ä, c, äéécé]", "[null, null, null]", "[, null, é]"]);
 }

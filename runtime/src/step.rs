@@ -151,6 +151,7 @@ impl Step<'_> {
         &mut self.services.context
     }
 
+    #[inline(always)]
     pub fn emit(&mut self, kind: RowKind, row: Row) {
         self.output(kind, row, None, None);
     }
@@ -160,6 +161,7 @@ impl Step<'_> {
     }
 
     /// Emits a row that shows `stored`, an earlier input from `side`.
+    #[inline(always)]
     pub fn emit_showing(&mut self, kind: RowKind, row: Row, side: usize, stored: &Row) {
         self.output(kind, row, None, Some((side, stored)));
     }
@@ -173,7 +175,7 @@ impl Step<'_> {
         self.output(kind, row, window_end, None);
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn output(&mut self, kind: RowKind, row: Row, window_end: Option<i64>, shown: Option<(usize, &Row)>) {
         if let Some(visit) = self.services.visit.as_mut().filter(|visit| visit.nets_results) {
             visit.note(kind, (row, window_end), shown);
@@ -182,6 +184,12 @@ impl Step<'_> {
             let tag = self.services.hooks.output(kind, &row, window_end, shown);
             self.services.out.push(Element::Record(Record { kind, row, tag }));
         }
+    }
+
+    /// False for a kind of row that `output` would discard, so that it need not be made.
+    #[inline]
+    pub fn passes_on(&self, kind: RowKind) -> bool {
+        kind != RowKind::UpdateBefore || self.services.emits_update_before || self.services.visit.is_some()
     }
 
     /// The step's record is put aside until the first timer at or after `time`. A window's timers count as its last

@@ -38,7 +38,7 @@ impl Cells {
         self.seconds = Seconds::default();
         let mut determined = 0;
         for field in self.row.raw_fields() {
-            let Some(value) = Row::decode_field(field) else { break };
+            let Some(value) = dyetrace_trace::field::decode(field) else { break };
             match &value {
                 Value::String(text) => self.texts.push_str(text),
                 value => _ = write!(self.texts, "{value}"),
@@ -81,10 +81,12 @@ pub(crate) fn assemble(texts: &[&str], types: &str, raw: &[u8], builder: &mut Ro
     for (text, letter) in texts.iter().zip(types.chars()) {
         match letter {
             's' => builder.push_str(text),
+            '8' => builder.push_bigint(text.parse().ok()?),
+            '4' => builder.push_int(text.parse().ok()?),
             _ => builder.push(&parse(text, letter)?),
         }
     }
-    Some(builder.finish().into())
+    Some(Bytes::copy_from_slice(builder.as_bytes()))
 }
 
 fn letter(value: &Value) -> char {
@@ -115,8 +117,6 @@ fn parse(text: &str, letter: char) -> Option<Value> {
         'b' => DataType::Boolean,
         '1' => DataType::Tinyint,
         '2' => DataType::Smallint,
-        '4' => DataType::Int,
-        '8' => DataType::Bigint,
         'f' => DataType::Float,
         'd' => DataType::Double,
         'c' => {

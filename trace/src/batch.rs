@@ -145,7 +145,7 @@ fn cut_row(row: &Bytes, excess: usize) -> Bytes {
         if length <= target {
             break;
         }
-        let short = opaque(&marked(&Row::decode_field(field).unwrap_or_default().to_string(), field));
+        let short = opaque(&marked(&crate::field::decode(field).unwrap_or_default().to_string(), field));
         length = length - field.len() + short.len();
         *field = short;
     }

@@ -4,12 +4,13 @@ use std::borrow::Borrow;
 use std::cmp::Ordering;
 use std::hash::{Hash, Hasher};
 use std::ops::Deref;
-use std::sync::Arc;
+
+use crate::shared_bytes::SharedBytes;
 
 /// Enough for most keys and accumulators, in 32 bytes.
 const INLINE_BYTES: usize = 30;
-/// The reference counts, and what an allocator adds.
-const ALLOCATION_OVERHEAD: usize = 32;
+/// The count of owners, and what an allocator adds.
+const ALLOCATION_OVERHEAD: usize = 24;
 
 /// Short ones need no allocation, and longer ones share one.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -19,18 +20,39 @@ pub struct SmallBytes(Repr);
 #[derive(Clone, Debug, PartialEq, Eq)]
 enum Repr {
     Inline { length: u8, padded: [u8; INLINE_BYTES] },
-    Shared(Arc<[u8]>),
+    Shared(SharedBytes),
 }
 
 impl SmallBytes {
-    #[inline]
+    #[inline(always)]
     pub fn new(bytes: &[u8]) -> Self {
         if bytes.len() > INLINE_BYTES {
-            return Self(Repr::Shared(bytes.into()));
+            return Self(Repr::Shared(SharedBytes::joined(bytes, &[])));
         }
+        Self::inline(bytes.len(), words(bytes))
+    }
+
+    /// One after the other.
+    #[inline(always)]
+    pub fn joined(first: &[u8], second: &[u8]) -> Self {
+        let length = first.len() + second.len();
+        if length <= INLINE_BYTES {
+            let ([a, b], [c, d], bits) = (words(first), words(second), 8 * first.len() as u32);
+            let [low, high] = match bits.checked_sub(u128::BITS) {
+                Some(bits) => [0, c << bits],
+                None => [c << bits, d << bits | c.unbounded_shr(u128::BITS - bits)],
+            };
+            return Self::inline(length, [a | low, b | high]);
+        }
+        Self(Repr::Shared(SharedBytes::joined(first, second)))
+    }
+
+    #[inline(always)]
+    fn inline(length: usize, [low, high]: [u128; 2]) -> Self {
         let mut padded = [0; INLINE_BYTES];
-        padded[..bytes.len()].copy_from_slice(bytes);
-        Self(Repr::Inline { length: bytes.len() as u8, padded })
+        padded[..16].copy_from_slice(&low.to_le_bytes());
+        padded[16..].copy_from_slice(&high.to_le_bytes()[..INLINE_BYTES - 16]);
+        Self(Repr::Inline { length: length as u8, padded })
     }
 
     /// The memory that it holds beside its own size.
@@ -43,10 +65,24 @@ impl SmallBytes {
     }
 }
 
+/// Up to 32 bytes, padded with zeros, as little-endian words. Two loads that overlap are quicker than a copy of
+/// unknown length.
+#[inline(always)]
+fn words(bytes: &[u8]) -> [u128; 2] {
+    let after = |width: usize| 8 * (bytes.len() - width) as u32;
+    if let (Some(first), Some(last)) = (bytes.first_chunk(), bytes.last_chunk()) {
+        [u128::from_le_bytes(*first), u128::from_le_bytes(*last).unbounded_shr(u128::BITS - after(16))]
+    } else if let (Some(first), Some(last)) = (bytes.first_chunk(), bytes.last_chunk()) {
+        [u128::from(u64::from_le_bytes(*first)) | u128::from(u64::from_le_bytes(*last)) << after(8), 0]
+    } else {
+        [bytes.iter().rfold(0, |word, &byte| word << 8 | u64::from(byte)).into(), 0]
+    }
+}
+
 impl Default for SmallBytes {
     #[inline]
     fn default() -> Self {
-        Self::new(&[])
+        Self::inline(0, [0; 2])
     }
 }
 
@@ -83,9 +119,16 @@ impl Hash for SmallBytes {
 }
 
 impl Ord for SmallBytes {
-    #[inline]
+    #[inline(always)]
     fn cmp(&self, other: &Self) -> Ordering {
-        self[..].cmp(other)
+        let (Repr::Inline { length, padded }, Repr::Inline { length: other_length, padded: other }) =
+            (&self.0, &other.0)
+        else {
+            return self[..].cmp(other);
+        };
+        let word = |part: Option<&[u8; 16]>| part.map(|bytes| u128::from_be_bytes(*bytes));
+        (word(padded.first_chunk()).cmp(&word(other.first_chunk())))
+            .then_with(|| (word(padded.last_chunk()), length).cmp(&(word(other.last_chunk()), other_length)))
     }
 }
 
@@ -93,5 +136,26 @@ impl PartialOrd for SmallBytes {
     #[inline]
     fn partial_cmp(&self, other: &Self) -> Option<Ordering> {
         Some(self.cmp(other))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::collection::vec;
+    use proptest::prelude::*;
+
+    use super::*;
+
+    proptest! {
+        #[test]
+        fn they_join_and_compare_as_slices_do(
+            common in vec(any::<u8>(), 0..34),
+            ends in [vec(0..3_u8, 0..20), vec(0..3_u8, 0..20)],
+        ) {
+            let [a, b] = ends.each_ref().map(|end| [&common[..], end].concat());
+            let [joined, whole] = [SmallBytes::joined(&common, &ends[0]), SmallBytes::new(&b)];
+            prop_assert_eq!((&joined[..], &whole[..]), (&a[..], &b[..]));
+            prop_assert_eq!((joined.cmp(&whole), joined == SmallBytes::new(&a)), (a.cmp(&b), true));
+        }
     }
 }

@@ -5,8 +5,9 @@ use std::sync::Arc;
 
 use smol_str::SmolStr;
 
-/// `unscaled / 10^scale`.
+/// `unscaled / 10^scale`. Packing it makes every `Value` a third smaller.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[repr(Rust, packed(8))]
 pub struct Decimal {
     pub unscaled: i128,
     pub scale: u8,
@@ -17,11 +18,15 @@ impl Decimal {
         if self.scale > other.scale {
             return other.compare(self).reverse();
         }
-        let rescaled = 10i128.checked_pow((other.scale - self.scale).into()).and_then(|f| self.unscaled.checked_mul(f));
+        let (own, others, digits) = (self.unscaled, other.unscaled, u32::from(other.scale - self.scale));
+        let rescaled = match (i64::try_from(own), 10_i64.checked_pow(digits)) {
+            (Ok(small), Some(factor)) => Some(i128::from(small) * i128::from(factor)),
+            _ => 10_i128.checked_pow(digits).and_then(|factor| own.checked_mul(factor)),
+        };
         match rescaled {
-            Some(unscaled) => unscaled.cmp(&other.unscaled),
-            None if self.unscaled == 0 => 0.cmp(&other.unscaled),
-            None => self.unscaled.cmp(&0),
+            Some(rescaled) => rescaled.cmp(&others),
+            None if own == 0 => 0.cmp(&others),
+            None => own.cmp(&0),
         }
     }
 }
@@ -34,6 +39,7 @@ pub struct Timestamp {
 }
 
 impl Timestamp {
+    #[inline]
     pub fn from_millis(millis: i64) -> Self {
         Self { millis, nanos: 0 }
     }
@@ -41,6 +47,8 @@ impl Timestamp {
 
 /// `Display` prints a value as Flink's print connector does.
 #[derive(Clone, Debug, Default, PartialEq)]
+// With a tag of one byte, a move copies the rest from odd places, which stalls the processor.
+#[repr(u64)]
 pub enum Value {
     #[default]
     Null,
@@ -70,14 +78,17 @@ pub enum Value {
 }
 
 impl Value {
+    #[inline]
     pub fn string(text: impl AsRef<str>) -> Self {
         Self::String(SmolStr::new(text))
     }
 
+    #[inline]
     pub fn is_null(&self) -> bool {
         matches!(self, Self::Null)
     }
 
+    #[inline]
     pub fn as_str(&self) -> Option<&str> {
         match self {
             Self::String(text) => Some(text),
@@ -86,6 +97,7 @@ impl Value {
     }
 
     /// The value of any integer type.
+    #[inline]
     pub fn as_i64(&self) -> Option<i64> {
         match *self {
             Self::Tinyint(n) => Some(n.into()),
@@ -97,6 +109,7 @@ impl Value {
     }
 
     /// The value of any exact numeric type.
+    #[inline]
     pub fn as_decimal(&self) -> Option<Decimal> {
         match self {
             Self::Decimal(decimal) => Some(*decimal),
@@ -114,6 +127,7 @@ impl Value {
     }
 
     /// The milliseconds of either kind of timestamp.
+    #[inline]
     pub fn as_millis(&self) -> Option<i64> {
         match self {
             Self::Timestamp(time) | Self::TimestampLtz(time) => Some(time.millis),
@@ -122,6 +136,7 @@ impl Value {
     }
 
     /// SQL's order. Numbers of different types compare; NULL, NaN and values of unlike types do not.
+    #[inline]
     pub fn compare(&self, other: &Self) -> Option<Ordering> {
         match (self, other) {
             (Self::Int(a), Self::Int(b)) | (Self::Date(a), Self::Date(b)) | (Self::Time(a), Self::Time(b)) => {

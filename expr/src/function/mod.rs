@@ -12,9 +12,9 @@ mod time;
 mod volatile;
 
 use std::any::Any;
-use std::cell::RefCell;
+use std::cell::{RefCell, RefMut};
 use std::collections::HashMap;
-use std::sync::{Arc, LazyLock};
+use std::sync::LazyLock;
 
 use dyetrace_trace::graph::Expr;
 use dyetrace_trace::{DataType, Value};
@@ -183,7 +183,7 @@ impl Function {
 pub(crate) struct Site {
     pub expr: Expr,
     /// What the function last derived from a text argument, such as a compiled pattern, with that text.
-    memo: RefCell<Option<(String, Arc<dyn Any + Send + Sync>)>>,
+    memo: RefCell<Option<(String, Box<dyn Any + Send>)>>,
 }
 
 impl Site {
@@ -263,15 +263,12 @@ impl<'a> Args<'a> {
     }
 
     /// Runs `derive` unless it last ran here for the same `key`.
-    fn memo<T: Any + Send + Sync>(&self, key: &str, derive: impl FnOnce() -> Outcome<T>) -> Outcome<Arc<T>> {
+    fn memo<T: Any + Send>(&self, key: &str, derive: impl FnOnce() -> Outcome<T>) -> Outcome<RefMut<'a, T>> {
         let mut memo = self.site.memo.borrow_mut();
-        let known = memo.as_ref().filter(|(known, _)| known == key);
-        if let Some(value) = known.and_then(|(_, value)| value.clone().downcast().ok()) {
-            return Ok(value);
+        if memo.as_ref().is_none_or(|(known, _)| known != key) {
+            *memo = Some((key.into(), Box::new(derive()?)));
         }
-        let value = Arc::new(derive()?);
-        *memo = Some((key.into(), value.clone()));
-        Ok(value)
+        RefMut::filter_map(memo, |memo| memo.as_mut()?.1.downcast_mut()).map_err(|_| self.mismatch())
     }
 }
 

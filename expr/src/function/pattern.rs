@@ -31,9 +31,8 @@ pub(super) fn all() -> Vec<Function> {
 fn like(args: &Args, similar: bool) -> Outcome<bool> {
     let (pattern, escape) = (args.text(1)?, args.text_or(2, "")?);
     let compile = || like_regex(pattern, escape.chars().next(), similar);
-    let regex =
-        if args.values.len() < 3 || args.is_literal(2) { args.memo(pattern, compile)? } else { compile()?.into() };
-    Ok(regex.is_match(args.text(0)?))
+    let (text, has_one_escape) = (args.text(0)?, args.values.len() < 3 || args.is_literal(2));
+    Ok(if has_one_escape { args.memo(pattern, compile)?.is_match(text) } else { compile()?.is_match(text) })
 }
 
 fn like_regex(pattern: &str, escape: Option<char>, similar: bool) -> Outcome<regex::Regex> {

@@ -4,6 +4,7 @@ use dyetrace_trace::DataType::{self, Boolean, Int};
 use dyetrace_trace::Value;
 use dyetrace_trace::graph::Expr;
 use jiff::tz::TimeZone;
+use smol_str::{SmolStr, SmolStrBuilder, StrExt};
 
 use super::Param::{Any, Integer, Text};
 use super::Returns::Inferred;
@@ -23,8 +24,8 @@ pub(super) fn all() -> Vec<Function> {
         Function::new("CONCAT", &[Text], STRING, concat).variadic(),
         Function::new("CONCAT_WS", &[Text], STRING, concat_separated).variadic().takes_nulls(),
         Function::new("CHAR_LENGTH, CHARACTER_LENGTH", &[Text], Int, |a| count(a.text(0)?.chars().count())),
-        unary("UPPER", |a| string(a.text(0)?.to_uppercase())),
-        unary("LOWER", |a| string(a.text(0)?.to_lowercase())),
+        unary("UPPER", |a| cased(a.text(0)?, str::to_ascii_uppercase_smolstr, str::to_uppercase)),
+        unary("LOWER", |a| cased(a.text(0)?, str::to_ascii_lowercase_smolstr, str::to_lowercase)),
         unary("INITCAP", capitalize),
         unary("REVERSE", |a| Ok(Value::String(a.text(0)?.chars().rev().collect()))),
         Function::new("SUBSTRING, SUBSTR", &[Text, Integer, Integer], STRING, substring).requires(2),
@@ -38,7 +39,7 @@ pub(super) fn all() -> Vec<Function> {
         Function::new("LPAD", &[Text, Integer, Text], STRING, |a| pad(a, |text, padding| format!("{padding}{text}"))),
         Function::new("RPAD", &[Text, Integer, Text], STRING, |a| pad(a, |text, padding| format!("{text}{padding}"))),
         Function::new("REPEAT", &[Text, Integer], STRING, repeat),
-        Function::new("REPLACE", &[Text, Text, Text], STRING, |a| string(a.text(0)?.replace(a.text(1)?, a.text(2)?))),
+        Function::new("REPLACE", &[Text, Text, Text], STRING, replace),
         Function::new("TRANSLATE, TRANSLATE3", &[Text, Text, Text], STRING, translate).takes_nulls(),
         Function::new("POSITION, LOCATE", &[Text, Text, Integer], Int, position).requires(2),
         Function::new("INSTR", &[Text, Text, Integer, Integer], Int, nth_position).requires(2),
@@ -83,6 +84,27 @@ fn concat(args: &mut Args) -> Outcome {
 fn concat_separated(args: &mut Args) -> Outcome {
     let Some(separator) = args.get(0).as_str() else { return Ok(Value::Null) };
     string(args.values[1..].iter().filter_map(Value::as_str).collect::<Vec<_>>().join(separator))
+}
+
+fn cased(text: &str, in_ascii: fn(&str) -> SmolStr, in_general: fn(&str) -> String) -> Outcome {
+    Ok(Value::String(if text.is_ascii() { in_ascii(text) } else { in_general(text).into() }))
+}
+
+/// The parts between the places of one ASCII character. A search for a `str` takes far longer to set up.
+fn parts(text: &str, separator: u8) -> impl Iterator<Item = &str> {
+    let ends = memchr::memchr_iter(separator, text.as_bytes()).chain([text.len()]);
+    ends.scan(0, |start, end| Some(&text[std::mem::replace(start, end + 1)..end]))
+}
+
+fn replace(args: &mut Args) -> Outcome {
+    let (text, old, new) = (args.text(0)?, args.text(1)?, args.text(2)?);
+    let &[old] = old.as_bytes() else { return string(text.replace(old, new)) };
+    let mut replaced = SmolStrBuilder::new();
+    for (index, part) in parts(text, old).enumerate() {
+        replaced.push_str(if index == 0 { "" } else { new });
+        replaced.push_str(part);
+    }
+    Ok(Value::String(replaced.finish()))
 }
 
 fn capitalize(args: &mut Args) -> Outcome {
@@ -196,6 +218,7 @@ fn split_index(args: &mut Args) -> Outcome {
     let (text, separator) = (args.text(0)?, args.text(1)?);
     let part = usize::try_from(args.integer(2)?).ok().filter(|_| !text.is_empty()).and_then(|index| match separator {
         "" => text.split(char::is_whitespace).nth(index),
+        _ if let [byte] = *separator.as_bytes() => parts(text, byte).nth(index),
         _ => text.split(separator).nth(index),
     });
     Ok(part.map_or(Value::Null, Value::string))

@@ -10,7 +10,7 @@ use super::arithmetic::{elapsed, shift};
 use super::{Args, Function, STRING, string};
 use crate::calendar::{self, Civil, DAY_MS};
 use crate::cast::{from_wall_clock, wall_clock};
-use crate::date_pattern::{DatePattern, Leniency};
+use crate::date_pattern::{DatePattern, DateWriter, Leniency};
 use crate::error::{Outcome, failed};
 use crate::typing::{is_interval, is_temporal};
 use crate::{constant, time_zone};
@@ -194,6 +194,10 @@ fn with_pattern<T>(args: &Args, pattern: &str, apply: impl FnOnce(&DatePattern) 
     Ok(apply(&*args.memo(pattern, || DatePattern::new(pattern))?))
 }
 
+fn write(args: &Args, pattern: &str, time: Timestamp, offset_ms: i64) -> Outcome {
+    Ok(args.memo(pattern, || DateWriter::new(pattern))?.write(time, offset_ms))
+}
+
 fn format(args: &mut Args) -> Outcome {
     let (time, offset_ms) = match args.get(0) {
         Value::String(text) => (with_default_pattern(text, Leniency::Prefix), 0),
@@ -203,7 +207,7 @@ fn format(args: &mut Args) -> Outcome {
         _ => (Some(local(args, 0)?), 0),
     };
     let Some(time) = time else { return Ok(Value::Null) };
-    with_pattern(args, args.text(1)?, |pattern| Value::string(pattern.format(time, offset_ms)))
+    write(args, args.text(1)?, time, offset_ms)
 }
 
 fn with_default_pattern(text: &str, leniency: Leniency) -> Option<Timestamp> {
@@ -270,8 +274,7 @@ fn to_epoch_seconds(args: &mut Args) -> Outcome {
 fn from_epoch_seconds(args: &mut Args) -> Outcome {
     let instant = Timestamp::from_millis((args.double(0)? as i64).saturating_mul(1000));
     let time = calendar::to_local(instant, &args.context.zone);
-    let pattern = args.text_or(1, DEFAULT_PATTERN)?;
-    with_pattern(args, pattern, |pattern| Value::string(pattern.format(time, time.millis - instant.millis)))
+    write(args, args.text_or(1, DEFAULT_PATTERN)?, time, time.millis - instant.millis)
 }
 
 /// As in Java, a zone that is unknown counts as UTC.

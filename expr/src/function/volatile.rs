@@ -92,8 +92,7 @@ fn with_generator<T>(args: &Args, seeded_arity: usize, draw: impl FnOnce(&mut Ge
     if let Some(seed) = seed.filter(|_| !args.is_literal(0)) {
         return Ok(draw(&mut Generator::new(seed)));
     }
-    let shared = args.memo("", || Ok(std::sync::Mutex::new(Generator::new(seed.unwrap_or_else(rand::random)))))?;
-    Ok(draw(&mut shared.lock().unwrap_or_else(std::sync::PoisonError::into_inner)))
+    Ok(draw(&mut *args.memo("", || Ok(Generator::new(seed.unwrap_or_else(rand::random))))?))
 }
 
 fn random_integer(args: &mut Args) -> Outcome {

@@ -52,6 +52,7 @@ impl Inbox {
     }
 
     /// `lookup` gives the value of a metadata key, also from the pairs that the format found.
+    #[inline]
     pub fn accept(
         &mut self,
         item: Item,
@@ -60,6 +61,7 @@ impl Inbox {
     ) -> Result<(), ConnectorError> {
         let Place { split, offset, .. } = place;
         let polled = match item {
+            Item::Row { kind, row, .. } if self.metadata.is_empty() => Polled::Row { kind, row, split, offset },
             Item::Row { kind, row, metadata } => {
                 let row = self.with_metadata(row, |key| lookup(key, &metadata)).map_err(|error| place.error(error))?;
                 Polled::Row { kind, row, split, offset }
@@ -79,9 +81,6 @@ impl Inbox {
     }
 
     fn with_metadata(&self, row: Row, lookup: impl Fn(&str) -> Option<Value>) -> Result<Row, dyetrace_expr::EvalError> {
-        if self.metadata.is_empty() {
-            return Ok(row);
-        }
         let mut builder = RowBuilder::default();
         builder.push_raw(row.bytes());
         for MetadataColumn { key, native, declared } in &self.metadata {

@@ -105,8 +105,7 @@ impl Node {
 
     #[inline]
     pub fn key_of(&self, side: usize, row: &Row) -> Row {
-        let columns = &self.inputs[side].key;
-        if columns.is_empty() { Row::default() } else { row.project(columns) }
+        row.project(&self.inputs[side].key)
     }
 
     pub fn save(&mut self, is_full: bool) -> Outcome<SavedOperator> {

@@ -2,7 +2,7 @@
 
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
-use dyetrace_expr::calendar::{self, Civil, DAY_MS, digits};
+use dyetrace_expr::calendar::{self, Civil, DAY_MS};
 use dyetrace_trace::{DataType, Timestamp, Value};
 use jiff::tz::TimeZone;
 
@@ -54,29 +54,42 @@ pub(super) fn misreading(text: &str, value: &Value, name: &str, data_type: &Data
     }
 }
 
+#[inline(always)]
+fn two_digits(tens: u8, ones: u8) -> Option<i64> {
+    (tens.is_ascii_digit() && ones.is_ascii_digit()).then(|| i64::from((tens - b'0') * 10 + (ones - b'0')))
+}
+
+#[inline]
 fn date(text: &str) -> Option<i64> {
-    let (year, rest) = (text.get(..4)?, text.get(4..)?.strip_prefix('-')?);
-    let dash = rest.bytes().position(|byte| byte == b'-')?;
-    let (month, day) = (&rest[..dash], &rest[dash + 1..]);
-    let date = Civil { year: digits(year, 4..=4)?, month: digits(month, 1..=2)?, day: digits(day, 1..=2)? };
-    date.to_days_clamped().filter(|_| date.day <= 31)
+    let &[a, b, c, d, b'-', ref rest @ ..] = text.as_bytes() else { return None };
+    let (month, day) = match *rest {
+        [a, b, b'-', c, d] => ([a, b], [c, d]),
+        [a, b, b'-', d] => ([a, b], [b'0', d]),
+        [b, b'-', c, d] => ([b'0', b], [c, d]),
+        [b, b'-', d] => ([b'0', b], [b'0', d]),
+        _ => return None,
+    };
+    let year = two_digits(a, b)? * 100 + two_digits(c, d)?;
+    let date = Civil { year, month: two_digits(month[0], month[1])?, day: two_digits(day[0], day[1])? };
+    date.to_days().or_else(|| date.to_days_clamped().filter(|_| date.day <= 31))
 }
 
 /// The second of the day, and the nanoseconds within it.
+#[inline]
 fn clock(text: &str, standard: Standard) -> Option<(i64, u32)> {
     let (clock, fraction) = text.split_at_checked(8).unwrap_or((text, ""));
-    let part = |at: usize| digits(clock.get(at..at + 2)?, 2..=2);
-    let second = match clock.as_bytes() {
-        [_, _, b':', _, _, b':', _, _] => part(6)?,
-        [_, _, b':', _, _] if standard == Standard::Iso => 0,
+    let (hour, minute, second) = match *clock.as_bytes() {
+        [a, b, b':', c, d, b':', e, f] => (two_digits(a, b)?, two_digits(c, d)?, two_digits(e, f)?),
+        [a, b, b':', c, d] if standard == Standard::Iso => (two_digits(a, b)?, two_digits(c, d)?, 0),
         _ => return None,
     };
     let nanos = if fraction.is_empty() { 0 } else { calendar::fraction_nanos(fraction.strip_prefix('.')?)? };
-    Some((calendar::second_of_day(part(0)?, part(3)?, second)?, nanos))
+    Some((calendar::second_of_day(hour, minute, second)?, nanos))
 }
 
 /// Flink holds a timestamp of up to three digits as milliseconds, and any other whole.
-fn timestamp(text: &str, precision: u8, standard: Standard) -> Option<Timestamp> {
+#[inline]
+pub(super) fn timestamp(text: &str, precision: u8, standard: Standard) -> Option<Timestamp> {
     let (day, time) = text.split_at_checked(10)?;
     let (second, nanos) = clock(time.strip_prefix(if standard == Standard::Sql { ' ' } else { 'T' })?, standard)?;
     Some(calendar::timestamp(

@@ -161,7 +161,7 @@ impl Masks {
         let mut builder = RowBuilder::default();
         for (index, field) in row.raw_fields().enumerate() {
             if is_masked(index) {
-                builder.push(&key.mask(&Row::decode_field(field).unwrap_or_default()));
+                builder.push(&key.mask(&dyetrace_trace::field::decode(field).unwrap_or_default()));
             } else {
                 builder.push_raw(field);
             }

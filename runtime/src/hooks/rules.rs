@@ -211,7 +211,7 @@ impl Scope {
     pub fn marks(&mut self, source: &SourceRow, split: &str) -> u64 {
         let mut marks = 0;
         for (column, value, mark) in &self.dyes {
-            if source.row.raw_fields().nth(*column) == Some(value.bytes()) {
+            if source.row.raw(*column) == value.bytes() {
                 marks |= mark;
             }
         }

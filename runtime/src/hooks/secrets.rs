@@ -8,30 +8,25 @@ use regex::Regex;
 
 const HIDDEN: &str = "******";
 /// Flink's own list, and the names under which Kafka takes a private key.
-const SECRET_NAME: &str = r"[\w.-]*(?:password|passwd|secret|token|credential|jaas|api[._-]?key|access[._-]?key|private[._-]?key|account\.key|service-key|auth-params|basic[._-]auth|user[._-]info|http-headers|keystore\.key|key\.pem)[\w.-]*";
+const SECRET_WORD: &str = r"(?i-u:password|passwd|secret|token|credential|jaas|api[._-]?key|access[._-]?key|private[._-]?key|account\.key|service-key|auth-params|basic[._-]auth|user[._-]info|http-headers|keystore\.key|key\.pem)";
 
-struct Patterns {
-    name: Regex,
-    /// `'name' = 'value'`
-    option: Regex,
-    /// `SET name = value`
-    setting: Regex,
-    /// `scheme://user:password@`
-    url: Regex,
-    /// `?password=value`
-    parameter: Regex,
+fn compile(pattern: &str) -> Regex {
+    Regex::new(pattern).expect("the pattern is valid")
 }
 
-static PATTERNS: LazyLock<Patterns> = LazyLock::new(|| {
-    let compile = |pattern: &str| Regex::new(&format!("(?i){pattern}")).expect("the pattern is valid");
-    let gap = r"(?:\s|--[^\n]*\n|/\*(?s:.*?)\*/)*";
-    Patterns {
-        name: compile(&format!("^{SECRET_NAME}$")),
-        option: compile(&format!(r"('{SECRET_NAME}'{gap}={gap})'(?:[^']|'')*'(?:\s+'(?:[^']|'')*')*")),
-        setting: compile(&format!(r"(\bSET\s+{SECRET_NAME}\s*=\s*)(?:'(?:[^']|'')*'|[^;\n]*)")),
-        url: compile(r"(://[^/\s:@']*:)[^/\s']*@"),
-        parameter: compile(&format!(r"([?&;]{SECRET_NAME}=)[^&;\s']*")),
-    }
+static WORD: LazyLock<Regex> = LazyLock::new(|| compile(SECRET_WORD));
+/// `scheme://user:password@`
+static URL: LazyLock<Regex> = LazyLock::new(|| compile(r"(://[^/\s:@']*:)[^/\s']*@"));
+
+/// The ways to give a secret's name a value, each with what replaces it. They take long to compile, and few jobs have
+/// a secret.
+static ASSIGNMENTS: LazyLock<[(Regex, String); 3]> = LazyLock::new(|| {
+    let (name, gap) = (format!(r"[\w.-]*{SECRET_WORD}[\w.-]*"), r"(?:\s|--[^\n]*\n|/\*(?s:.*?)\*/)*");
+    let option = format!(r"('{name}'{gap}={gap})'(?:[^']|'')*'(?:\s+'(?:[^']|'')*')*");
+    let setting = format!(r"(\b(?i:SET)\s+{name}\s*=\s*)(?:'(?:[^']|'')*'|[^;\n]*)");
+    let parameter = format!(r"([?&;]{name}=)[^&;\s']*");
+    [(option, "'"), (setting, "'"), (parameter, "")]
+        .map(|(pattern, quote)| (compile(&pattern), format!("${{1}}{quote}{HIDDEN}{quote}")))
 });
 
 pub fn without_secrets(graph: &Graph) -> Graph {
@@ -49,15 +44,16 @@ pub fn without_secrets(graph: &Graph) -> Graph {
 
 fn clean_options(options: &mut BTreeMap<String, String>) {
     for (name, value) in options {
-        *value = if PATTERNS.name.is_match(name) { HIDDEN.into() } else { clean_text(value) };
+        *value = if WORD.is_match(name) { HIDDEN.into() } else { clean_text(value) };
     }
 }
 
 fn clean_text(text: &str) -> String {
-    let text = PATTERNS.option.replace_all(text, format!("${{1}}'{HIDDEN}'"));
-    let text = PATTERNS.setting.replace_all(&text, format!("${{1}}'{HIDDEN}'"));
-    let text = PATTERNS.url.replace_all(&text, format!("${{1}}{HIDDEN}@"));
-    PATTERNS.parameter.replace_all(&text, format!("${{1}}{HIDDEN}")).into_owned()
+    let text = URL.replace_all(text, format!("${{1}}{HIDDEN}@")).into_owned();
+    if !WORD.is_match(&text) {
+        return text;
+    }
+    ASSIGNMENTS.iter().fold(text, |text, (pattern, hidden)| pattern.replace_all(&text, hidden).into_owned())
 }
 
 #[cfg(test)]

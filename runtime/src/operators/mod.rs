@@ -16,7 +16,7 @@ mod window;
 
 use dyetrace_expr::EvalError;
 use dyetrace_trace::graph::Spec;
-use dyetrace_trace::{Row, RowKind, Value};
+use dyetrace_trace::{Row, RowKind, field};
 pub use setup::{Setup, declared_states};
 pub use watermark::{Jumps, WatermarkRule};
 use window::Windows;
@@ -118,8 +118,8 @@ impl Placement {
     pub fn of(&self, side: usize, row: &Row, now: i64) -> (Option<i64>, Option<i64>) {
         match self {
             Self::Timeless => (None, None),
-            Self::Times(columns) => (None, row.get(columns[side]).as_millis()),
-            Self::WindowEnds(columns) => (row.get(columns[side]).as_millis(), None),
+            Self::Times(columns) => (None, millis_in(row, columns[side])),
+            Self::WindowEnds(columns) => (millis_in(row, columns[side]), None),
             Self::Windowed(windows) => (windows.slice_end(row, now), windows.event_time(row)),
         }
     }
@@ -150,18 +150,25 @@ fn unfit<T>(message: impl Into<String>) -> Outcome<T> {
     Err(Failure::Unfit(message.into()))
 }
 
+#[inline]
+fn millis_in(row: &Row, column: usize) -> Option<i64> {
+    field::timestamp(row.raw(column)).map(|time| time.millis)
+}
+
 /// The milliseconds in a row's time attribute.
 fn time_in(row: &Row, column: usize) -> Outcome<i64> {
-    row.get(column).as_millis().ok_or(Failure::Row(watermark::NULL_TIME))
+    millis_in(row, column).ok_or(Failure::Row(watermark::NULL_TIME))
 }
 
 /// The number in a field that an operator wrote itself.
-fn number_in(row: &Row, field: usize) -> i64 {
-    row.get(field).as_i64().unwrap_or(0)
+#[inline]
+fn number_in(row: &Row, column: usize) -> i64 {
+    field::integer(row.raw(column)).unwrap_or(0)
 }
 
+#[inline]
 fn numbers<const N: usize>(numbers: [i64; N]) -> Row {
-    Row::new(&numbers.map(Value::Bigint))
+    Row::from_bytes(numbers.map(field::bigint).as_flattened())
 }
 
 /// A change as `Setup::change_buffer` holds it.

@@ -39,9 +39,9 @@ impl WatermarkRule {
 
     /// The watermark that a row proposes.
     pub fn propose(&mut self, row: &Row, context: &mut Context) -> Outcome<Option<i64>> {
-        let time = self.time.eval(row, context)?.as_millis().ok_or(Failure::Row(NULL_TIME))?;
+        let time = self.time.millis(row, context)?.ok_or(Failure::Row(NULL_TIME))?;
         match &mut self.expression {
-            Some(expression) => Ok(expression.eval(row, context)?.as_millis()),
+            Some(expression) => Ok(expression.millis(row, context)?),
             None => Ok(Some(time.saturating_sub(self.delay_ms))),
         }
     }

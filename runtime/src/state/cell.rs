@@ -105,9 +105,9 @@ impl Cell {
     }
 
     #[inline]
-    pub fn get(&self, entry: &[u8]) -> Option<&Stored> {
+    pub fn get(&self, entry: &Entry) -> Option<&Stored> {
         match self {
-            Self::One([(only, stored)]) => (only[..] == *entry).then_some(stored),
+            Self::One([(only, stored)]) => (only == entry).then_some(stored),
             Self::Flat(entries) => position(entries, entry).ok().map(|at| &entries[at].1),
             Self::Tree(entries) => entries.get(entry),
         }
@@ -136,9 +136,9 @@ impl Cell {
         None
     }
 
-    pub fn remove(&mut self, entry: &[u8]) -> Option<(Entry, Stored)> {
+    pub fn remove(&mut self, entry: &Entry) -> Option<(Entry, Stored)> {
         match self {
-            Self::One([only]) => (only.0[..] == *entry).then(|| only.clone()).inspect(|_| *self = Self::default()),
+            Self::One([only]) => (only.0 == *entry).then(|| only.clone()).inspect(|_| *self = Self::default()),
             Self::Flat(entries) => position(entries, entry).ok().map(|at| entries.remove(at)),
             Self::Tree(entries) => entries.remove_entry(entry),
         }
@@ -176,27 +176,28 @@ impl Cell {
 
     /// Visits the span's entries while `visitor` says true. The span's limit is the visitor's business.
     pub fn visit(&self, span: Span<'_>, visitor: impl FnMut(&Entry, &Stored) -> bool) {
-        if span.to.is_some_and(|to| to <= span.from) {
+        if !span.from.is_empty() && span.to.is_some_and(|to| to <= span.from) {
             return;
         }
         let entries = match self {
             Self::One(entries) => &entries[..],
             Self::Flat(entries) => entries,
             Self::Tree(entries) => {
-                let from = if span.from.is_empty() { Bound::Unbounded } else { Bound::Included(span.from) };
-                let bounds = (from, span.to.map_or(Bound::Unbounded, Bound::Excluded));
-                return walk(entries.range::<[u8], _>(bounds), span.backwards, visitor);
+                let from = if span.from.is_empty() { Bound::Unbounded } else { Bound::Included(Entry::new(span.from)) };
+                let bounds = (from, span.to.map(Entry::new).map_or(Bound::Unbounded, Bound::Excluded));
+                return walk(entries.range(bounds), span.backwards, visitor);
             }
         };
-        let start_of =
-            |bound: &[u8]| if bound.is_empty() { 0 } else { position(entries, bound).unwrap_or_else(|at| at) };
+        let start_of = |bound: &[u8]| {
+            if bound.is_empty() { 0 } else { position(entries, &Entry::new(bound)).unwrap_or_else(|at| at) }
+        };
         let entries = &entries[start_of(span.from)..span.to.map_or(entries.len(), start_of)];
         walk(entries.iter().map(|(entry, stored)| (entry, stored)), span.backwards, visitor);
     }
 }
 
-fn position(entries: &[(Entry, Stored)], entry: &[u8]) -> Result<usize, usize> {
-    entries.binary_search_by(|(known, _)| known[..].cmp(entry))
+fn position(entries: &[(Entry, Stored)], entry: &Entry) -> Result<usize, usize> {
+    entries.binary_search_by(|(known, _)| known.cmp(entry))
 }
 
 fn walk<'a>(
@@ -221,7 +222,7 @@ mod tests {
             let stored = || Stored::new(Row::default(), 0);
             let mut cell = Cell::default();
             assert!((0..size).rev().all(|n| cell.put(vec![n].into(), stored()).is_none()));
-            assert!(cell.put(vec![4].into(), stored()).is_some() && cell.remove(&[5]).is_some());
+            assert!(cell.put(vec![4].into(), stored()).is_some() && cell.remove(&Entry::new(&[5])).is_some());
             let scan = |span| {
                 let mut seen = Vec::new();
                 cell.visit(span, |entry, _| {

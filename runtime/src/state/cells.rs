@@ -48,6 +48,8 @@ pub struct Cells {
     /// The slot that was used last. A step mostly reads a cell and then writes it.
     last: usize,
     uses: u64,
+    /// The entry that the disk last lacked, until the next write, which is mostly of that entry.
+    missed: Option<(Address, Entry)>,
     /// Entries that are gone from `hot`, and still on the disk or in the last checkpoint.
     removed: Vec<(Address, Entry)>,
     claim: Claim,
@@ -66,6 +68,7 @@ impl Cells {
             hot: IndexMap::default(),
             last: 0,
             uses: 0,
+            missed: None,
             removed: Vec::new(),
             claim: Claim::default(),
             cold: backend.disk.clone().map(|disk| Cold::new(disk, shelf, entries)),
@@ -95,8 +98,12 @@ impl Cells {
     pub fn get(&mut self, at: Lookup<'_>, entry: &[u8]) -> Option<Stored> {
         let slot = self.locate(at)?;
         match &self.hot[slot].held {
-            Held::Whole(cell) => cell.get(entry).cloned(),
-            Held::Large(_) => self.cold.as_ref()?.get(at, entry),
+            Held::Whole(cell) => cell.get(&Entry::new(entry)).cloned(),
+            Held::Large(_) => {
+                let found = self.cold.as_ref()?.get(at, entry);
+                self.missed = found.is_none().then(|| (at.to_address(), Entry::new(entry)));
+                found
+            }
         }
     }
 
@@ -126,6 +133,7 @@ impl Cells {
     pub fn put(&mut self, at: Lookup<'_>, entry: Entry, stored: Stored) {
         self.oldest_ms = self.oldest_ms.min(stored.written_ms);
         let slot = self.locate(at).unwrap_or_else(|| self.admit(at, Held::Whole(Cell::default())));
+        let was_missed = self.missed.take().is_some_and(|(address, missed)| at.equivalent(&address) && missed == entry);
         let is_new = match (&mut self.hot[slot].held, &self.cold) {
             (Held::Whole(cell), _) => {
                 let (weight, value_weight) = (stored.weight(&entry), stored.value.allocated());
@@ -135,7 +143,7 @@ impl Cells {
                 replaced.is_none()
             }
             (Held::Large(floor), cold) => cold.as_ref().is_some_and(|cold| {
-                let is_new = cold.get(at, &entry).is_none();
+                let is_new = was_missed || cold.get(at, &entry).is_none();
                 cold.writer().put(at, &entry, Some(&stored));
                 *floor = entry.min(floor.clone());
                 is_new
@@ -149,7 +157,7 @@ impl Cells {
         let slot = self.locate(at)?;
         let stored = match &mut self.hot[slot].held {
             Held::Whole(cell) => {
-                let ((entry, stored), is_emptied) = (cell.remove(entry)?, cell.len() == 0);
+                let ((entry, stored), is_emptied) = (cell.remove(&Entry::new(entry))?, cell.len() == 0);
                 self.forget(at, &entry, &stored);
                 if is_emptied {
                     self.vacate(slot);

@@ -57,7 +57,8 @@ impl Shelf {
             _ => bytes.extend([LONG_KEY].into_iter().chain((key.len() as u32).to_be_bytes())),
         }
         bytes.extend_from_slice(key);
-        push_window(&mut bytes, window_end);
+        let (window, length) = window_bytes(window_end);
+        bytes.extend_from_slice(&window[..length]);
         bytes.extend_from_slice(entry);
         bytes
     }
@@ -152,11 +153,13 @@ pub fn past(prefix: &[u8]) -> Vec<u8> {
     [&prefix[..kept], &[prefix[kept].saturating_add(1)]].concat()
 }
 
-pub fn push_window(bytes: &mut Vec<u8>, window_end: Option<i64>) {
-    bytes.push(window_end.is_some().into());
-    if let Some(end) = window_end {
-        bytes.extend(ordered::time(end));
-    }
+/// The bytes of a window, and how many of them it has.
+#[inline]
+pub fn window_bytes(window_end: Option<i64>) -> ([u8; 9], usize) {
+    let Some(end) = window_end else { return ([0; 9], 1) };
+    let mut bytes = [1; 9];
+    bytes[1..].copy_from_slice(&ordered::time(end));
+    (bytes, bytes.len())
 }
 
 /// The window that the bytes start with, and what follows it.

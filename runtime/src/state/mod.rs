@@ -71,7 +71,7 @@ pub enum Entries {
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct StateSpec {
-    /// The aggregate call that it serves, if it serves only one.
+    /// The aggregate call that it serves, or the arguments of the DISTINCT calls that it does.
     pub owner: Option<Field>,
     pub name: String,
     pub ttl_ms: Option<i64>,

@@ -3,6 +3,8 @@
 use dyetrace_trace::graph::SortKey;
 use dyetrace_trace::{Row, Value};
 
+use super::Entry;
+
 const SIGN: u64 = 1 << 63;
 const USUAL_BYTES: usize = 48;
 
@@ -16,14 +18,19 @@ pub fn time_of(entry: &[u8]) -> i64 {
 }
 
 /// An entry above all that were appended under `prefix`, and below those of any later prefix.
-pub fn past(prefix: &[u8]) -> Vec<u8> {
-    [prefix, &[u8::MAX; 8]].concat()
+#[inline]
+pub fn past(prefix: &[u8]) -> Entry {
+    Entry::joined(prefix, &[u8::MAX; 8])
 }
 
-pub fn values(values: &[Value]) -> Vec<u8> {
+#[inline]
+pub fn values(values: &[Value]) -> Entry {
+    if let Some(number) = <&[Value; 1]>::try_from(values).ok().and_then(|[only]| only.as_i64()) {
+        return Entry::joined(&[1], &time(number));
+    }
     let mut bytes = Vec::with_capacity(USUAL_BYTES);
     values.iter().for_each(|value| push(&mut bytes, value));
-    bytes
+    bytes.into()
 }
 
 pub fn sort_key(row: &Row, order: &[SortKey]) -> Vec<u8> {
@@ -106,6 +113,9 @@ mod tests {
             assert!(keys(false, true).is_sorted_by(|a, b| a < b), "{values:?}");
             assert!(keys(true, false).is_sorted_by(|a, b| a > b), "{values:?}");
         }
+        let mut spelled_out = Vec::new();
+        push(&mut spelled_out, &Value::Int(-7));
+        assert_eq!(values(&[Value::Int(-7)])[..], spelled_out);
         assert_eq!(time_of(&time(-7)), -7);
     }
 }

@@ -75,13 +75,12 @@ impl Table {
 
     /// Puts a value after all others with this prefix, and gives its entry. No prefix may begin another.
     pub fn append(&mut self, at: Cursor<'_>, prefix: &[u8], value: Row) -> Entry {
-        let (mut entry, mut sequence) = (ordered::past(prefix), 0);
-        self.cells.visit(at.lookup(), Span::between(prefix, &entry).last(1), |last, _| {
+        let mut sequence = 0;
+        self.cells.visit(at.lookup(), Span::between(prefix, &ordered::past(prefix)).last(1), |last, _| {
             sequence = last.last_chunk().map_or(0, |bytes| u64::from_be_bytes(*bytes) + 1);
             false
         });
-        entry[prefix.len()..].copy_from_slice(&sequence.to_be_bytes());
-        let entry = Entry::from(entry);
+        let entry = Entry::joined(prefix, &sequence.to_be_bytes());
         self.put(at, entry.clone(), value);
         entry
     }

@@ -6,7 +6,7 @@
 use dyetrace_trace::Row;
 use foldhash::HashSet;
 
-use super::layout::{Address, Lookup, Shelf, push_window, split_window};
+use super::layout::{Address, Lookup, Shelf, split_window, window_bytes};
 use super::{Cells, Change, Entry, Item, Span, Stored, ordered};
 
 const HEAP_TIMERS: usize = 1024;
@@ -44,11 +44,10 @@ impl Timer {
     }
 
     fn encode(&self) -> Entry {
-        let mut bytes = Vec::with_capacity(17 + self.key.bytes().len());
-        bytes.extend(ordered::time(self.time));
-        push_window(&mut bytes, self.window_end);
-        bytes.extend_from_slice(self.key.bytes());
-        bytes.into()
+        let (mut start, (window, length)) = ([0; 17], window_bytes(self.window_end));
+        start[..8].copy_from_slice(&ordered::time(self.time));
+        start[8..].copy_from_slice(&window);
+        Entry::joined(&start[..8 + length], self.key.bytes())
     }
 }
 

@@ -44,6 +44,11 @@ fn a_migrated_jobs_old_columns_equal_those_of_an_unbroken_run() {
             "SELECT k, AVG(id), COUNT(DISTINCT v), SUM(DISTINCT id) FROM e GROUP BY k",
             3,
         ),
+        (
+            "SELECT k, COUNT(DISTINCT v) FILTER (WHERE v > 2), SUM(DISTINCT v) FROM e GROUP BY k",
+            "SELECT k, COUNT(DISTINCT v) FILTER (WHERE v > 2), COUNT(DISTINCT v) FROM e GROUP BY k",
+            2,
+        ),
         (JOIN, &*JOIN.replace("b.v", "b.v, b.k"), 2),
         (latest, &latest.replace("k, id", "k, id, v"), 2),
     ] {

@@ -6,9 +6,14 @@ use std::path::Path;
 
 use crate::format::MAX_RECORD_BYTES;
 
+const BUFFER_BYTES: usize = 64 << 10;
+
 pub(super) struct Lines {
     reader: BufReader<Box<dyn Read + Send>>,
+    /// The last line, if it did not lie whole in the reader's buffer.
     line: Vec<u8>,
+    /// Its length, if it did.
+    lent: usize,
     /// Of the line last read, from 1.
     pub number: u64,
 }
@@ -22,19 +27,30 @@ impl Lines {
             Some("deflate") => Box::new(flate2::read::ZlibDecoder::new(file)),
             _ => Box::new(file),
         };
-        let mut reader = BufReader::with_capacity(64 * 1024, bytes);
+        let mut reader = BufReader::with_capacity(BUFFER_BYTES, bytes);
         match reader.fill_buf()? {
             [0xef, 0xbb, 0xbf, ..] => reader.consume(3),
             [0xff, 0xfe, ..] | [0xfe, 0xff, ..] => return Err(io::Error::other("it is UTF-16; save it as UTF-8")),
             _ => {}
         }
-        Ok(Self { reader, line: Vec::new(), number: 0 })
+        Ok(Self { reader, line: Vec::new(), lent: 0, number: 0 })
     }
 
     /// The next line with its ending, or nothing at the file's end.
     pub fn next(&mut self) -> io::Result<&[u8]> {
-        self.line.clear();
+        self.reader.consume(std::mem::take(&mut self.lent));
         self.number += 1;
+        let buffer = self.reader.buffer();
+        self.lent = match memchr::memchr2(b'\n', b'\r', buffer).map(|end| (end, &buffer[end..])) {
+            Some((end, [b'\n', ..])) => end + 1,
+            Some((end, [_, next, ..])) => end + 1 + usize::from(*next == b'\n'),
+            _ => return self.gather(),
+        };
+        Ok(&self.reader.buffer()[..self.lent])
+    }
+
+    fn gather(&mut self) -> io::Result<&[u8]> {
+        self.line.clear();
         loop {
             let buffer = self.reader.fill_buf()?;
             let end = memchr::memchr2(b'\n', b'\r', buffer);
@@ -53,5 +69,24 @@ impl Lines {
             self.reader.consume(1);
         }
         Ok(&self.line)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn any_ending_may_lie_across_the_buffers_end() {
+        let file = tempfile::NamedTempFile::new().unwrap();
+        for (ending, shift) in ["\n", "\r\n", "\r"].into_iter().flat_map(|it| (0..5).map(move |shift| (it, shift))) {
+            let long = "x".repeat(BUFFER_BYTES - 1 - ending.len() - shift);
+            let written = ["a", &long, "", "b"].map(|line| format!("{line}{ending}"));
+            std::fs::write(&file, written.concat() + "c").unwrap();
+            let mut lines = Lines::open(file.path()).unwrap();
+            for expected in written.iter().map(String::as_str).chain(["c", ""]) {
+                assert!(lines.next().unwrap() == expected.as_bytes(), "{ending:?} {shift}: line {}", lines.number);
+            }
+        }
     }
 }

@@ -1,6 +1,6 @@
 //! Reads JSON records as rows, or as changes to rows.
 
-use dyetrace_trace::{Column, DataType, Row, RowKind, Timestamp, Value};
+use dyetrace_trace::{Column, DataType, Row, RowKind, Timestamp, Value, field};
 use serde::Deserialize;
 
 use super::convert::{Converter, Object, elements};
@@ -21,8 +21,7 @@ pub(crate) struct JsonDecoder {
 impl Decoder for JsonDecoder {
     fn message(&mut self, bytes: &[u8], items: &mut Vec<Item>) -> Result<(), String> {
         if self.json.envelope == Envelope::None
-            && let Some(row) =
-                str::from_utf8(bytes).ok().and_then(|text| self.direct.row(&self.json, &self.columns, text))
+            && let Some(row) = field::utf8(bytes).and_then(|text| self.direct.row(&self.json, text))
         {
             items.push(Item::insert(row));
             return Ok(());
@@ -100,7 +99,7 @@ impl JsonDecoder {
             columns: columns.to_vec(),
             partial: Vec::new(),
             depth: 0,
-            direct: Direct::default(),
+            direct: Direct::new(columns),
         }
     }
 

@@ -5,176 +5,145 @@
 
 use std::ops::Range;
 
-use dyetrace_trace::{Column, DataType, Row, RowBuilder, Value};
-use serde::Deserialize;
-use serde_json::value::RawValue;
+use dyetrace_trace::{Column, DataType, Row, RowBuilder};
 
 use super::Json;
 use super::convert::Converter;
+use super::cursor::{Cursor, Name};
 use crate::format::scalar;
 
-/// More digits may not fit a BIGINT.
-const SAFE_DIGITS: usize = 18;
-
-/// Buffers that are kept from record to record.
-#[derive(Default)]
-pub(super) struct Direct {
-    /// Values as they come, each object followed by its row.
-    values: RowBuilder,
-    /// For each column of each open object, where its value is; empty until it has one.
+/// The columns of the table, or of a ROW.
+struct Shape {
+    members: Vec<Member>,
+    /// For the object's start and then for each member, the member that last came next. Producers keep to one order.
+    successors: Vec<usize>,
+    /// Where each member's value is in the row so far; empty until it has one.
     spans: Vec<Range<usize>>,
 }
 
+struct Member {
+    column: Column,
+    name: Option<Name>,
+    shape: Option<Shape>,
+}
+
+pub(super) struct Direct {
+    shape: Shape,
+    row: RowBuilder,
+}
+
 impl Direct {
-    pub fn row(&mut self, json: &Json, columns: &[Column], text: &str) -> Option<Row> {
-        self.values.clear();
-        self.spans.clear();
-        let mut cursor = Cursor { text, at: 0 };
-        let start = self.object(json, columns, &mut cursor, false)?;
-        cursor.next_token().is_none().then(|| Row::from_bytes(&self.values.as_bytes()[start..]))
+    pub fn new(columns: &[Column]) -> Self {
+        Self { shape: Shape::new(columns), row: RowBuilder::default() }
     }
 
-    /// Appends an object's fields, and gives where they start.
-    fn object(&mut self, json: &Json, columns: &[Column], cursor: &mut Cursor<'_>, is_nested: bool) -> Option<usize> {
-        let (base, mut expected) = (self.spans.len(), 0);
-        self.spans.resize(base + columns.len(), 0..0);
+    #[inline(always)]
+    pub fn row(&mut self, json: &Json, text: &str) -> Option<Row> {
+        self.row.clear();
+        let mut cursor = Cursor::new(text);
+        self.shape.read(json, &mut cursor, &mut self.row)?;
+        cursor.next_token().is_none().then(|| self.row.finish())
+    }
+}
+
+impl Shape {
+    fn new(columns: &[Column]) -> Self {
+        let member = |column: &Column| Member {
+            column: column.clone(),
+            name: Name::new(&column.name),
+            shape: if let DataType::Row { fields } = &column.data_type { Some(Self::new(fields)) } else { None },
+        };
+        let count = columns.len();
+        Self {
+            members: columns.iter().map(member).collect(),
+            successors: (0..=count).collect(),
+            spans: vec![0..0; count],
+        }
+    }
+
+    /// Appends an object's fields. Those that come in the columns' order are written once, in their place.
+    fn read(&mut self, json: &Json, cursor: &mut Cursor<'_>, row: &mut RowBuilder) -> Option<()> {
+        let start = row.as_bytes().len();
+        // How many columns have their place, and which member came last, counted from 1.
+        let (mut placed, mut previous, mut is_in_order) = (0, 0, true);
         cursor.take(b'{')?;
         loop {
-            let name = cursor.plain_string()?;
+            let at = self.named(cursor, previous)?;
             cursor.take(b':')?;
-            let is_named = |column: &Column| column.name == name;
-            let found = columns.get(expected).is_some_and(is_named).then_some(expected);
-            match found.or_else(|| columns.iter().position(is_named)) {
-                Some(at) => (self.spans[base + at], expected) = (self.value(json, &columns[at], cursor)?, at + 1),
-                None if columns.iter().any(|column| name.trim().eq_ignore_ascii_case(&column.name)) => return None,
+            match at {
+                Some(at) => {
+                    is_in_order &= at >= placed;
+                    self.pad(placed..at, row);
+                    let before = row.as_bytes().len();
+                    self.members[at].read(json, cursor, row)?;
+                    (self.spans[at], placed, previous) = (before..row.as_bytes().len(), placed.max(at + 1), at + 1);
+                }
                 None => _ = cursor.any_value()?,
             }
             if cursor.take(b',').is_none() {
                 break cursor.take(b'}')?;
             }
         }
-        let (spans, start) = (&self.spans[base..], self.values.as_bytes().len());
-        if json.fail_on_missing && spans.iter().any(Range::is_empty) {
-            return None;
+        self.pad(placed..self.members.len(), row);
+        if !is_in_order {
+            row.rearrange(start, &self.spans);
         }
-        if is_nested {
-            self.values.begin_row(spans.iter().map(|span| span.len().max(1)).sum());
-        }
-        let mut adjoining = 0..0;
-        for span in spans {
-            if span.is_empty() || span.start != adjoining.end {
-                self.values.push_again(std::mem::replace(&mut adjoining, span.clone()));
-            }
-            adjoining.end = span.end;
-            if span.is_empty() {
-                self.values.push(&Value::Null);
-            }
-        }
-        self.values.push_again(adjoining);
-        self.spans.truncate(base);
-        Some(start)
+        (!json.fail_on_missing || !self.spans.iter().any(Range::is_empty)).then_some(())
     }
 
-    #[inline]
-    fn value(
-        &mut self,
-        json: &Json,
-        Column { name, data_type }: &Column,
-        cursor: &mut Cursor<'_>,
-    ) -> Option<Range<usize>> {
-        let mut start = self.values.as_bytes().len();
-        match (data_type, cursor.next_token()?) {
-            (DataType::Row { fields }, b'{') => start = self.object(json, fields, cursor, true)?,
-            (DataType::String, b'"') if let Some(text) = cursor.plain_string() => self.values.push_str(text),
-            (DataType::Bigint, _) if let Some(number) = cursor.integer() => self.values.push(&Value::Bigint(number)),
-            (DataType::Int, _) if let Some(number) = cursor.integer() => {
-                self.values.push(&Value::Int(number.try_into().ok()?))
-            }
-            (DataType::Timestamp { .. } | DataType::TimestampLtz { .. } | DataType::Date, b'"') => {
-                self.values.push(&scalar::parse(cursor.plain_string()?, data_type, json.standard)?);
-            }
-            _ => {
-                let mut remarks = Vec::new();
-                let value = Converter { json, items: &mut remarks }.value(cursor.any_value()?, data_type, name);
-                self.values.push(&value.ok().filter(|_| remarks.is_empty())?);
-            }
+    #[inline(always)]
+    fn pad(&mut self, members: Range<usize>, row: &mut RowBuilder) {
+        for member in members {
+            self.spans[member] = 0..0;
+            row.push_null();
         }
-        Some(start..self.values.as_bytes().len())
+    }
+
+    /// Takes a name, and gives its member if it has one.
+    #[inline(always)]
+    fn named(&mut self, cursor: &mut Cursor<'_>, previous: usize) -> Option<Option<usize>> {
+        let expected = self.successors[previous];
+        if self.members.get(expected).and_then(|it| it.name.as_ref()).is_some_and(|name| cursor.take_name(name)) {
+            return Some(Some(expected));
+        }
+        let (name, mut names) = (cursor.plain_string()?, self.members.iter().map(|member| &member.column.name));
+        match names.clone().position(|known| known == name) {
+            Some(at) => self.successors[previous] = at,
+            None => return (!names.any(|known| name.trim().eq_ignore_ascii_case(known))).then_some(None),
+        }
+        Some(Some(self.successors[previous]))
     }
 }
 
-/// A method that gives `None` has passed nothing but white space.
-struct Cursor<'a> {
-    text: &'a str,
-    at: usize,
-}
-
-impl<'a> Cursor<'a> {
-    #[inline]
-    fn next_token(&mut self) -> Option<u8> {
-        loop {
-            match *self.text.as_bytes().get(self.at)? {
-                b' ' | b'\t' | b'\n' | b'\r' => self.at += 1,
-                token => return Some(token),
+impl Member {
+    #[inline(always)]
+    fn read(&mut self, json: &Json, cursor: &mut Cursor<'_>, row: &mut RowBuilder) -> Option<()> {
+        let (token, data_type) = (cursor.next_token()?, &self.column.data_type);
+        match data_type {
+            DataType::Bigint if let Some(number) = cursor.integer() => row.push_bigint(number),
+            DataType::String if let Some(text) = cursor.plain_string() => row.push_str(text),
+            DataType::Int if let Some(number) = cursor.integer() => row.push_int(number.try_into().ok()?),
+            DataType::Timestamp { precision } if token == b'"' => {
+                row.push_timestamp(scalar::timestamp(cursor.plain_string()?, *precision, json.standard)?);
             }
+            DataType::TimestampLtz { .. } | DataType::Date if token == b'"' => {
+                row.push(&scalar::parse(cursor.plain_string()?, data_type, json.standard)?);
+            }
+            _ if let (b'{', Some(shape)) = (token, &mut self.shape) => {
+                let start = row.begin_row();
+                shape.read(json, cursor, row)?;
+                row.end_row(start);
+            }
+            _ => self.convert(json, cursor, row)?,
         }
+        Some(())
     }
 
-    #[inline]
-    fn take(&mut self, token: u8) -> Option<()> {
-        (self.next_token()? == token).then(|| self.at += 1)
+    fn convert(&self, json: &Json, cursor: &mut Cursor<'_>, row: &mut RowBuilder) -> Option<()> {
+        let (Column { name, data_type }, mut remarks) = (&self.column, Vec::new());
+        let value = Converter { json, items: &mut remarks }.value(cursor.any_value()?, data_type, name);
+        value.ok().filter(|_| remarks.is_empty()).map(|value| row.push(&value))
     }
-
-    /// A string without escapes.
-    #[inline]
-    fn plain_string(&mut self) -> Option<&'a str> {
-        self.next_token().filter(|token| *token == b'"')?;
-        let (bytes, start) = (self.text.as_bytes(), self.at + 1);
-        let end = start + plain_length(&bytes[start..]);
-        bytes.get(end).filter(|byte| **byte == b'"')?;
-        self.at = end + 1;
-        self.text.get(start..end)
-    }
-
-    #[inline]
-    fn integer(&mut self) -> Option<i64> {
-        let rest = &self.text.as_bytes()[self.at..];
-        let sign = usize::from(rest.first() == Some(&b'-'));
-        let (mut number, mut digits) = (0_i64, 0);
-        while let Some(digit @ b'0'..=b'9') = rest.get(sign + digits) {
-            (number, digits) = (number.wrapping_mul(10).wrapping_add((digit - b'0').into()), digits + 1);
-        }
-        let is_whole = !matches!(rest.get(sign + digits), Some(b'.' | b'e' | b'E'));
-        (is_whole && (digits == 1 || (2..=SAFE_DIGITS).contains(&digits) && rest[sign] != b'0')).then(|| {
-            self.at += sign + digits;
-            if sign == 0 { number } else { -number }
-        })
-    }
-
-    fn any_value(&mut self) -> Option<&'a str> {
-        self.next_token()?;
-        let value =
-            <&RawValue>::deserialize(&mut serde_json::Deserializer::from_str(self.text.get(self.at..)?)).ok()?;
-        self.at += value.get().len();
-        Some(value.get())
-    }
-}
-
-/// How many bytes come before a quote, a backslash or a control character. It looks at eight at a time.
-#[inline]
-fn plain_length(bytes: &[u8]) -> usize {
-    const ONES: u64 = u64::MAX / 0xff;
-    // The top bit of the first byte that is below the limit is set, and of none before it.
-    let below = |word: u64, limit: u64| word.wrapping_sub(ONES * limit) & !word & (ONES << 7);
-    let equal = |word: u64, byte: u8| below(word ^ (ONES * u64::from(byte)), 1);
-    let (words, rest) = bytes.as_chunks();
-    for (index, word) in words.iter().copied().map(u64::from_le_bytes).enumerate() {
-        let found = equal(word, b'"') | equal(word, b'\\') | below(word, 0x20);
-        if found != 0 {
-            return index * 8 + found.trailing_zeros() as usize / 8;
-        }
-    }
-    words.len() * 8 + rest.iter().take_while(|byte| !matches!(byte, b'"' | b'\\' | ..0x20)).count()
 }
 
 #[cfg(test)]
@@ -199,8 +168,12 @@ mod tests {
         let samples = [
             r#"{"a":-120,"r":{"s":"héllo, wide world","n":7},"t":"2024-01-02 03:04:05.6","b":true}"#,
             r#"{ "r": {"n": 0, "x": [1, {}], "s": "a\"b"}, "a": 1234567890123456789, "a": 1, "t": null }"#,
+            &format!(
+                r#"{{"t":"2024-02-29 23:59:59.123456","r":{{"s":"{}","n":-12345678}},"a":98765}}"#,
+                "x".repeat(130)
+            ),
         ];
-        let (mut random, mut direct, mut read) = (StdRng::seed_from_u64(1), Direct::default(), 0);
+        let (mut random, mut direct, mut read) = (StdRng::seed_from_u64(1), Direct::new(&columns), 0);
         for round in 0..6000 {
             let json = Json {
                 envelope: Envelope::None,
@@ -215,11 +188,11 @@ mod tests {
                 plain_decimals: false,
                 omit_nulls: false,
             };
-            let mut text: Vec<char> = samples[round % 2].chars().collect();
+            let mut text: Vec<char> = samples[round % samples.len()].chars().collect();
             let (at, other) = (random.random_range(0..text.len()), b"\"\\{}[]:,-.0 9eA\tn"[random.random_range(0..17)]);
             text.splice(at..at + random.random_range(0..2), random.random_bool(0.7).then_some(other.into()));
             let text = String::from_iter(text);
-            if let Some(row) = direct.row(&json, &columns, &text) {
+            if let Some(row) = direct.row(&json, &text) {
                 let (object, mut remarks) = (Object::parse(&text).expect(&text), Vec::new());
                 let values = Converter { json: &json, items: &mut remarks }.fields(&object, &columns).expect(&text);
                 assert!(row == Row::new(&values) && remarks.is_empty(), "{text}: {row}");

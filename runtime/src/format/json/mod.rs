@@ -1,6 +1,7 @@
 //! The `json` format, and the change formats that wrap it: `debezium-json` and `canal-json`.
 
 mod convert;
+mod cursor;
 mod decode;
 mod direct;
 mod encode;

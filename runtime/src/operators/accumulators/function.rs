@@ -50,8 +50,12 @@ pub struct Function {
     result: DataType,
 }
 
+#[inline]
 pub fn count(slot: &mut Value, weight: i64) {
-    *slot = Value::Bigint(slot.as_i64().unwrap_or(0).wrapping_add(weight));
+    match slot {
+        Value::Bigint(count) => *count = count.wrapping_add(weight),
+        _ => *slot = Value::Bigint(slot.as_i64().unwrap_or(0).wrapping_add(weight)),
+    }
 }
 
 impl Function {
@@ -116,6 +120,7 @@ impl Function {
     }
 
     /// Most functions ignore NULL.
+    #[inline]
     pub fn takes(&self, args: &[Value]) -> bool {
         match self.kind {
             Kind::ArrayAgg | Kind::Single | Kind::Lag => true,
@@ -136,7 +141,7 @@ impl Function {
         match (&self.kind, &self.view) {
             (_, View::List(list)) => list.add(step, window, args, weight),
             (kind, View::Counts(counts)) => {
-                let (_, remaining) = counts.add(step, window, args, weight, true);
+                let remaining = counts.add(step, window, args, weight);
                 match *kind {
                     Kind::Extreme(wanted) if weight > 0 => keep_extreme(&mut slots[0], &args[0], wanted),
                     Kind::Extreme(wanted) if remaining == 0 && slots[0] == args[0] => {

@@ -1,12 +1,16 @@
 //! The aggregate calls of one operator, with their FILTER and DISTINCT.
 
+mod distinct;
 mod function;
 mod view;
 
+use std::ops::Range;
+
+use distinct::Distinct;
 use dyetrace_trace::graph::AggregateCall;
-use dyetrace_trace::{Column, DataType, Row, RowBuilder, Value};
+use dyetrace_trace::{Column, DataType, Row, RowBuilder, Value, field};
 use function::Function;
-use view::Counts;
+use indexmap::IndexMap;
 
 use super::{Outcome, Setup, unfit};
 use crate::state::Field;
@@ -33,17 +37,21 @@ struct Call {
     function: Function,
     args: Vec<usize>,
     filter: Option<usize>,
-    distinct: Option<Counts>,
+    is_distinct: bool,
     /// Where its values start in an accumulator.
     slot: usize,
 }
 
 pub struct Aggregator {
     calls: Vec<Call>,
+    distincts: Vec<Distinct>,
     empty: Vec<Value>,
     pub fields: Vec<Field>,
     retracts: bool,
-    args: Vec<Value>,
+    /// Where the columns that the calls read are, in the row at hand.
+    spans: Vec<Range<usize>>,
+    /// For the calls of one `Distinct`.
+    weights: Vec<i64>,
     builder: RowBuilder,
 }
 
@@ -60,21 +68,30 @@ impl Aggregator {
         let (inputs, results) = (setup.input_fields(0), setup.operator().columns.iter().skip(needs.first_column));
         let mut aggregator = Self {
             calls: Vec::new(),
+            distincts: Vec::new(),
+            weights: Vec::new(),
             empty: vec![Value::Bigint(0)],
             fields: vec![Field::number("rows")],
             retracts: needs.retraction,
-            args: Vec::new(),
+            spans: vec![0..0; calls.iter().flat_map(columns_of).max().map_or(0, |last| last + 1)],
             builder: RowBuilder::default(),
         };
-        for (call, result) in calls.iter().zip(results) {
+        let mut distincts = IndexMap::<&[usize], (Vec<Field>, Vec<_>)>::new();
+        for (place, (call, result)) in calls.iter().zip(results).enumerate() {
             let Some(args) = call.args.iter().map(|&arg| inputs.get(arg).cloned()).collect::<Option<Vec<_>>>() else {
                 return unfit(format!("{} reads a column that its input lacks", call.function));
             };
-            aggregator.add(setup, call, &args, result, needs)?;
+            let owner = aggregator.add(setup, call, &args, result, needs)?;
+            if call.distinct {
+                distincts.entry(&call.args).or_insert((args, Vec::new())).1.push((place, owner));
+            }
         }
+        aggregator.distincts =
+            distincts.values().map(|(args, calls)| Distinct::new(setup, calls, args, needs.ttl_ms)).collect();
         Ok(aggregator)
     }
 
+    /// Gives the call's result as a field of state.
     fn add(
         &mut self,
         setup: &mut Setup<'_>,
@@ -82,14 +99,13 @@ impl Aggregator {
         args: &[Field],
         result: &Column,
         needs: &Needs,
-    ) -> Outcome {
-        let origins: Vec<_> = call.args.iter().chain(&call.filter).copied().collect();
+    ) -> Outcome<Field> {
+        let origins: Vec<_> = columns_of(call).collect();
         let label = format!("call-{}", self.calls.len());
         let role = format!("{}{}/{}", call.function, if call.distinct { " DISTINCT" } else { "" }, call.args.len());
         let owner = Field { role, ..Field::copy(result.clone(), origins) };
         let mut views = view::Maker { setup, label: &label, args, owner: &owner, ttl_ms: needs.ttl_ms };
         let function = Function::new(&call.function, &result.data_type, needs.retraction, &mut views)?;
-        let distinct = call.distinct.then(|| views.counts("distinct"));
         let slot = self.empty.len();
         for (part, data_type, empty) in function.slots() {
             let (column, role) =
@@ -97,19 +113,27 @@ impl Aggregator {
             self.fields.push(Field { column, role, origins: owner.origins.clone(), is_counter: !empty.is_null() });
             self.empty.push(empty);
         }
-        self.calls.push(Call { function, args: call.args.clone(), filter: call.filter, distinct, slot });
-        Ok(())
+        self.calls.push(Call {
+            function,
+            args: call.args.clone(),
+            filter: call.filter,
+            is_distinct: call.distinct,
+            slot,
+        });
+        Ok(owner)
     }
 
     /// Whether accumulators hold all there is, and merge to the same result in whatever slices the rows came.
     pub fn is_sliceable(&self) -> bool {
-        self.calls.iter().all(|call| call.distinct.is_none() && call.function.is_sliceable())
+        self.calls.iter().all(|call| !call.is_distinct && call.function.is_sliceable())
     }
 
     /// `None` gives an empty one.
     pub fn load(&self, stored: Option<&Row>, window: Option<i64>) -> Accumulator {
         let mut values = Vec::with_capacity(self.empty.len());
-        values.extend(stored.into_iter().flat_map(Row::iter));
+        for value in field::each(stored.map_or(&[], Row::bytes)).map_while(field::decode) {
+            values.push(value);
+        }
         values.extend_from_slice(self.empty.get(values.len()..).unwrap_or_default());
         Accumulator { values, window }
     }
@@ -123,28 +147,48 @@ impl Aggregator {
     pub fn update(&mut self, step: &mut Step<'_>, accumulator: &mut Accumulator, row: &Row, retracts: bool) -> Outcome {
         let weight = if retracts { -1 } else { 1 };
         function::count(&mut accumulator.values[0], weight);
-        for call in &self.calls {
-            if call.filter.is_none_or(|filter| row.get(filter) == Value::Boolean(true)) {
-                self.args.clear();
-                self.args.extend(call.args.iter().map(|&column| row.get(column)));
-                if call.function.takes(&self.args) {
-                    call.apply(step, accumulator, &self.args, weight, self.retracts)?;
+        let (mut fields, bytes) = (row.raw_fields(), row.bytes());
+        let mut end = 0;
+        for span in &mut self.spans {
+            *span = end..end + fields.next().map_or(0, <[u8]>::len);
+            end = span.end;
+        }
+        let raw = |column: usize| &bytes[self.spans[column].clone()];
+        let passes = |call: &Call| call.filter.is_none_or(|filter| field::is_true(raw(filter)));
+        for call in self.calls.iter().filter(|call| !call.is_distinct && passes(call)) {
+            with_args(&call.args, raw, |args| match call.function.takes(args) {
+                true => call.apply(step, accumulator, args, weight),
+                false => Ok(()),
+            })?;
+        }
+        for distinct in &self.distincts {
+            let calls = distinct.calls.iter().map(|&place| &self.calls[place]);
+            with_args(&self.calls[distinct.calls[0]].args, raw, |args| {
+                self.weights.clear();
+                self.weights
+                    .extend(calls.clone().map(|call| i64::from(passes(call) && call.function.takes(args)) * weight));
+                if self.weights.iter().any(|weight| *weight != 0) {
+                    distinct.add(step, accumulator.window, args, &mut self.weights, self.retracts);
                 }
-            }
+                calls.zip(&self.weights).try_for_each(|(call, weight)| call.apply(step, accumulator, args, *weight))
+            })?;
         }
         Ok(())
     }
 
     pub fn merge(&self, step: &mut Step<'_>, into: &mut Accumulator, from: &Accumulator) -> Outcome {
         function::count(&mut into.values[0], from.rows());
-        for call in &self.calls {
-            let replayed = match &call.distinct {
-                Some(distinct) => Some(distinct.all(step, from.window)),
-                None => call.function.viewed(step, from.window),
-            };
-            match replayed {
-                Some(rows) => rows.iter().try_for_each(|(args, n)| call.apply(step, into, args, *n, self.retracts))?,
+        for call in self.calls.iter().filter(|call| !call.is_distinct) {
+            match call.function.viewed(step, from.window) {
+                Some(rows) => rows.iter().try_for_each(|(args, weight)| call.apply(step, into, args, *weight))?,
                 None => call.function.merge(&mut into.values[call.slot..], &from.values[call.slot..])?,
+            }
+        }
+        for distinct in &self.distincts {
+            for (args, mut weights) in distinct.all(step, from.window) {
+                distinct.add(step, into.window, &args, &mut weights, self.retracts);
+                let mut calls = distinct.calls.iter().zip(weights);
+                calls.try_for_each(|(&place, weight)| self.calls[place].apply(step, into, &args, weight))?;
             }
         }
         Ok(())
@@ -169,31 +213,40 @@ impl Aggregator {
 
     /// Removes what the calls keep beside the accumulator.
     pub fn clear(&self, step: &mut Step<'_>, window: Option<i64>) {
-        for call in &self.calls {
-            call.distinct.iter().for_each(|distinct| distinct.clear(step, window));
-            call.function.clear(step, window);
-        }
+        self.distincts.iter().for_each(|distinct| distinct.clear(step, window));
+        self.calls.iter().for_each(|call| call.function.clear(step, window));
     }
 }
 
+fn columns_of(call: &AggregateCall) -> impl Iterator<Item = usize> {
+    call.args.iter().chain(&call.filter).copied()
+}
+
+/// Decodes these columns, without allocating for the usual one.
+#[inline(always)]
+fn with_args<'r, T>(columns: &[usize], raw: impl Fn(usize) -> &'r [u8], apply: impl FnOnce(&[Value]) -> T) -> T {
+    let decode = |&column: &usize| field::decode(raw(column)).unwrap_or_default();
+    let (one, all);
+    apply(match columns {
+        [] => &[],
+        [only] => {
+            one = [decode(only)];
+            &one
+        }
+        _ => {
+            all = Vec::from_iter(columns.iter().map(decode));
+            &all
+        }
+    })
+}
+
 impl Call {
-    fn apply(
-        &self,
-        step: &mut Step<'_>,
-        into: &mut Accumulator,
-        args: &[Value],
-        mut weight: i64,
-        retracts: bool,
-    ) -> Outcome {
-        if let Some(distinct) = &self.distinct {
-            let (before, after) = distinct.add(step, into.window, args, weight, retracts);
-            weight = i64::from(after > 0) - i64::from(before > 0);
-        }
+    #[inline]
+    fn apply(&self, step: &mut Step<'_>, into: &mut Accumulator, args: &[Value], weight: i64) -> Outcome {
         if weight == 0 {
-            Ok(())
-        } else {
-            self.function.apply(step, into.window, &mut into.values[self.slot..], args, weight)
+            return Ok(());
         }
+        self.function.apply(step, into.window, &mut into.values[self.slot..], args, weight)
     }
 }
 

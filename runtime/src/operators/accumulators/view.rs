@@ -38,32 +38,20 @@ impl Maker<'_, '_> {
     }
 }
 
-fn entry_of(args: &[Value]) -> Vec<u8> {
-    ordered::values(args)
-}
-
 /// How often each value occurs, in the order of the values.
 pub struct Counts(State);
 
 impl Counts {
-    /// Gives the count before and after. Where nothing is retracted, it only matters whether a value is there.
-    pub fn add(
-        &self,
-        step: &mut Step<'_>,
-        window: Option<i64>,
-        args: &[Value],
-        weight: i64,
-        exact: bool,
-    ) -> (i64, i64) {
-        let (state, entry) = (self.0.within(window), entry_of(args));
-        let before = step.get(state, &entry).map_or(0, |stored| number_in(&stored, 0));
-        let after = before + weight;
-        if after == 0 {
+    /// Gives the count that results.
+    pub fn add(&self, step: &mut Step<'_>, window: Option<i64>, args: &[Value], weight: i64) -> i64 {
+        let (state, entry) = (self.0.within(window), ordered::values(args));
+        let count = step.get(state, &entry).map_or(0, |stored| number_in(&stored, 0)) + weight;
+        if count == 0 {
             step.remove(state, &entry);
-        } else if exact || before == 0 {
-            step.put(state, entry, Row::new([&Value::Bigint(after)].into_iter().chain(args)));
+        } else {
+            step.put(state, entry, Row::new([&Value::Bigint(count)].into_iter().chain(args)));
         }
-        (before, after)
+        count
     }
 
     pub fn all(&self, step: &mut Step<'_>, window: Option<i64>) -> Vec<Weighted> {
@@ -95,9 +83,9 @@ impl List {
         let (values, index) = (self.values.within(window), self.index.map(|index| index.within(window)));
         if weight > 0 {
             let position = ordered::time_of(&step.append(values, &[], Row::new(args)));
-            index.into_iter().for_each(|index| _ = step.append(index, &entry_of(args), numbers([position])));
+            index.into_iter().for_each(|index| _ = step.append(index, &ordered::values(args), numbers([position])));
         } else if let Some(index) = index {
-            let prefix = entry_of(args);
+            let prefix = ordered::values(args);
             for (_, position) in step.drain(index, Span::between(&prefix, &ordered::past(&prefix)).first(1)) {
                 step.remove(values, &ordered::time(number_in(&position, 0)));
             }

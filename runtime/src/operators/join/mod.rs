@@ -7,7 +7,7 @@ mod window;
 
 use dyetrace_expr::{Context, Evaluator};
 use dyetrace_trace::graph::{Join, JoinTiming, JoinType};
-use dyetrace_trace::{Row, RowKind};
+use dyetrace_trace::{Row, RowKind, field};
 
 use super::{Operator, Outcome, Setup, unfit};
 use crate::step::Step;
@@ -55,8 +55,7 @@ impl Pairing {
 
     /// Whether rows with this key can match at all.
     fn can_match(&self, key: &Row) -> bool {
-        let is_null = |field: &[u8]| field.len() == 1 && Row::decode_field(field).is_some_and(|value| value.is_null());
-        key.raw_fields().enumerate().all(|(part, field)| !is_null(field) || self.null_safe_keys.contains(&part))
+        key.raw_fields().enumerate().all(|(part, raw)| !field::is_null(raw) || self.null_safe_keys.contains(&part))
     }
 
     fn matches(&mut self, context: &mut Context, side: usize, row: &Row, other: &Row) -> Outcome<bool> {

@@ -36,7 +36,7 @@ impl Ranks {
     }
 
     fn emit(self, step: &mut Step<'_>, kind: RowKind, row: &Row, place: usize) {
-        if self.contain(place) {
+        if self.contain(place) && step.passes_on(kind) {
             step.emit_showing(kind, self.output(row, place), 0, row);
         }
     }

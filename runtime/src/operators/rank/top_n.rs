@@ -50,22 +50,27 @@ impl TopN {
     /// The place that a new row with this sort key gets.
     fn place_for(top: &Top, sort_key: &[u8]) -> usize {
         let past = ordered::past(sort_key);
-        top.partition_point(|(entry, _)| entry[..] < past[..])
+        top.partition_point(|(entry, _)| *entry < past)
     }
 
-    /// Stores a row and gives its entry, unless it is of no use. `top` is from before.
-    fn insert(&self, step: &mut Step<'_>, top: &Top, row: &Row) -> Option<Entry> {
+    /// Stores a row and gives its entry, unless it is of no use.
+    fn insert(&self, step: &mut Step<'_>, row: &Row) -> Option<Entry> {
         let (sort_key, last) = (ordered::sort_key(row, &self.order), self.ranks.last);
-        let place = Self::place_for(top, &sort_key);
+        // Most rows rank below all of the top, so only those that it displaces are copied.
+        let (past, mut place, mut below) = (ordered::past(&sort_key), 0, Vec::new());
+        step.for_each(self.rows, Span::ALL.first(last + 1), |_, entry, known| match *entry < past {
+            true => place += 1,
+            false => below.push((entry.clone(), known.clone())),
+        });
         if place >= last {
             return (!self.only_appends).then(|| step.append(self.rows, &sort_key, row.clone()));
         }
-        let (entry, pushed_out) = (step.append(self.rows, &sort_key, row.clone()), top.get(last - 1));
+        let (entry, pushed_out) = (step.append(self.rows, &sort_key, row.clone()), below.get(last - 1 - place));
         if let (true, Some((entry, _))) = (self.only_appends, pushed_out) {
             step.remove(self.rows, entry);
         }
         if self.tracks_places() {
-            self.shift_down(step, top, row, place, top.len().min(last - 1));
+            self.shift_down(step, &below, row, place, (place + below.len()).min(last - 1));
         } else {
             pushed_out.into_iter().for_each(|(_, row)| self.ranks.emit(step, RowKind::Delete, row, last - 1));
             self.ranks.emit(step, RowKind::Insert, row, place);
@@ -73,11 +78,11 @@ impl TopN {
         Some(entry)
     }
 
-    /// Puts a row in place `from`, which moves those down to place `to` one further.
-    fn shift_down(&self, step: &mut Step<'_>, top: &Top, row: &Row, from: usize, to: usize) {
-        for place in from..=to {
-            let newcomer = if place == from { row } else { &top[place - 1].1 };
-            self.ranks.replace(step, top.get(place).map(|(_, row)| row), newcomer, place);
+    /// Puts a row in place `from`, which moves those down to place `to` one further. `below` starts at `from`.
+    fn shift_down(&self, step: &mut Step<'_>, below: &Top, row: &Row, from: usize, to: usize) {
+        for (at, place) in (from..=to).enumerate() {
+            let newcomer = if at == 0 { row } else { &below[at - 1].1 };
+            self.ranks.replace(step, below.get(at).map(|(_, row)| row), newcomer, place);
         }
     }
 
@@ -128,13 +133,12 @@ impl TopN {
             }
             _ => {
                 self.remove(step, &top, entry);
-                let top = self.top(step);
-                return self.insert(step, &top, row);
+                return self.insert(step, row);
             }
         };
         let old_place = old_place.unwrap_or(place);
         if self.tracks_places() {
-            self.shift_down(step, &top, row, place, old_place);
+            self.shift_down(step, &top[place..], row, place, old_place);
         } else {
             self.ranks.replace(step, Some(&top[old_place].1), row, place);
         }
@@ -150,10 +154,7 @@ impl TopN {
                 self.remove(step, &top, &entry);
                 None
             }
-            (_, false) => {
-                let top = self.top(step);
-                self.insert(step, &top, row)
-            }
+            (_, false) => self.insert(step, row),
             (_, true) => return step.drop_unmatched_retraction(),
         };
         match entry {
@@ -172,10 +173,7 @@ impl Operator for TopN {
         match &self.upserts {
             Some((key, index)) => self.upsert(step, record.row.project(key), *index, record),
             None if record.kind.is_retraction() => self.retract(step, &record.row),
-            None => {
-                let top = self.top(step);
-                self.insert(step, &top, &record.row);
-            }
+            None => _ = self.insert(step, &record.row),
         }
         Ok(())
     }

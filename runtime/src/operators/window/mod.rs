@@ -129,7 +129,7 @@ impl Windows {
 
     pub fn event_time(&self, row: &Row) -> Option<i64> {
         match self.window.time {
-            WindowTime::Event { column } => row.get(column).as_millis(),
+            WindowTime::Event { column } => super::millis_in(row, column),
             _ => None,
         }
     }

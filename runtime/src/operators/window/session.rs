@@ -6,7 +6,7 @@ use super::aggregate::Panes;
 use super::{ALL_PROPERTIES, Windows};
 use crate::operators::{Operator, Outcome, Placement, Setup, number_in, numbers, with_kind, without_kind};
 use crate::record::Record;
-use crate::state::{Entries, Field, Span, State, Timer, ordered};
+use crate::state::{Entries, Entry, Field, Span, State, Timer, ordered};
 use crate::step::Step;
 
 #[derive(Clone, Copy)]
@@ -52,7 +52,7 @@ impl Sessions {
             step.remove(self.0, &ordered::time(old.end));
             step.cancel_timer(schedule.domain, schedule.deadline(old.end), Some(old.end));
         }
-        step.put(self.0, ordered::time(merged.end).to_vec(), numbers([merged.start, merged.end, merged.pane]));
+        step.put(self.0, Entry::new(&ordered::time(merged.end)), numbers([merged.start, merged.end, merged.pane]));
         Ok(Some((merged, met.iter().skip(1).map(|old| old.pane).collect())))
     }
 
