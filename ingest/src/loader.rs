@@ -61,6 +61,9 @@ impl Inserts {
         then: impl FnOnce() + Send + 'static,
     ) -> Result<(), IngestError> {
         let Load { messages, batches, .. } = load;
+        if messages.is_empty() {
+            return self.finish().await.map(|()| then());
+        }
         let insert = block_in_place(move || Insert::of(&batches, SystemTime::now()));
         self.finish().await?;
         let loader = loader.clone();
@@ -105,9 +108,6 @@ impl Loader {
     }
 
     async fn store(&self, insert: &Insert, messages: &[Bytes]) -> Result<(), IngestError> {
-        if messages.is_empty() {
-            return Ok(());
-        }
         match self.write(insert).await {
             // One batch that the store cannot take must not hold up the others.
             Err(error) if !error.is_retryable() => {

@@ -63,6 +63,11 @@ pub(crate) fn literal(value: &Value) -> String {
     }
 }
 
+/// `a, b` for these columns.
+pub(crate) fn names(indices: &[usize], columns: &[Column]) -> String {
+    Vec::from_iter(indices.iter().filter_map(|&index| Some(columns.get(index)?.name.as_str()))).join(", ")
+}
+
 /// `a = 1, b = 'x'` for these columns of a row.
 pub(crate) fn assignments(indices: &[usize], columns: &[Column], values: &[Value]) -> String {
     let known = indices.iter().filter_map(|&index| Some((columns.get(index)?, values.get(index)?)));

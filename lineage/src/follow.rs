@@ -12,7 +12,7 @@ use crate::Result;
 use crate::causes::{self, Incident};
 use crate::keyed::{At, KeyLog};
 use crate::logs::Need;
-use crate::run::{at, is_sink};
+use crate::run::is_sink;
 use crate::walk::Tracer;
 
 /// Where each followed event led.
@@ -81,7 +81,7 @@ impl<'r> Tracer<'r> {
                 (enter(operator) && !rows.is_empty()).then_some((operator, rows))
             };
             let arrivals = Vec::from_iter(wave.into_iter().filter_map(arriving_at));
-            let met = self.fetch_each(arrivals.iter().map(|(operator, rows)| set_off_by(operator, rows)).collect())?;
+            let met = self.set_off_by(&arrivals)?;
             let mut logs = Vec::new();
             for ((operator, _), met) in
                 arrivals.iter().zip(&met).filter(|((operator, _), _)| operator.spec.is_stateful())
@@ -97,6 +97,23 @@ impl<'r> Tracer<'r> {
             }
         }
         Ok(trails)
+    }
+
+    /// For each operator, the first event of each step that its rows began. One query serves all of a sort.
+    fn set_off_by(&mut self, arrivals: &[(&Operator, Vec<Rc<Event>>)]) -> Result<Vec<Vec<Rc<Event>>>> {
+        let select = |(takes_inputs, kinds): (bool, &[Kind])| {
+            let alike = arrivals.iter().filter(|(at, _)| takes_inputs == (at.spec.is_stateful() || is_sink(at)));
+            Select {
+                operators: Some(alike.clone().map(|(operator, _)| operator.id).collect()),
+                parents: Some(alike.flat_map(|(_, rows)| rows).map(|row| row.event_id()).collect()),
+                kinds: Some(kinds.into()),
+                ..Select::default()
+            }
+        };
+        let sorts: [(bool, &[Kind]); 2] = [(true, &[Kind::Input]), (false, &[Kind::Output, Kind::Drop, Kind::Error])];
+        let events = self.fetch_each(sorts.map(select).into())?.concat();
+        let at = |operator: &Operator| events.iter().filter(|event| event.operator() == operator.id).cloned().collect();
+        Ok(arrivals.iter().map(|(operator, _)| at(operator)).collect())
     }
 
     /// The outputs that go on from the events that these rows met at an operator.
@@ -168,13 +185,6 @@ impl<'r> Tracer<'r> {
         }
         Ok(())
     }
-}
-
-/// Selects the first event of each step that these rows began at an operator.
-fn set_off_by(operator: &Operator, rows: &[Rc<Event>]) -> Select {
-    let takes_inputs = operator.spec.is_stateful() || is_sink(operator);
-    let kinds: &[Kind] = if takes_inputs { &[Kind::Input] } else { &[Kind::Output, Kind::Drop, Kind::Error] };
-    Select { parents: Some(rows.iter().map(|row| row.event_id()).collect()), ..at(operator.id, kinds) }
 }
 
 /// For each input, the standing outputs that were made from it.

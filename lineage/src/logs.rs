@@ -3,7 +3,7 @@
 //! At a window operator that is the slices that bear on them. At a join that looks up few rows for very many, it is
 //! the few, and those of the many that are asked about, since what befalls one of those does not touch another.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 use std::rc::Rc;
 
 use dyetrace_store::Select;
@@ -72,23 +72,26 @@ impl<'r> Tracer<'r> {
     pub fn load_logs(&mut self, operator: &'r Operator, events: &[Rc<Event>], need: Need) -> Result<()> {
         let Some(Reading { extent, selects }) = self.missing_logs(operator, events, need)? else { return Ok(()) };
         let events = self.fetch_each(selects)?.concat();
-        let mut by_key = HashMap::<Row, BTreeMap<u64, Rc<Event>>>::default();
+        let mut by_key = HashMap::<Row, Vec<Rc<Event>>>::default();
         for event in events {
             let earlier = || self.log(&event).filter(|_| matches!(extent, Extent::SomeRows));
-            let earlier = || earlier().iter().flat_map(|log| &log.events).map(|kept| (kept.id, kept.clone())).collect();
-            by_key.entry(event.key_row()).or_insert_with(earlier).insert(event.id, event);
+            let earlier = || earlier().map_or_else(Vec::new, |log| log.events.clone());
+            by_key.entry(event.key_row()).or_insert_with(earlier).push(event);
+        }
+        for events in by_key.values_mut() {
+            events.sort_by_key(|event| event.id);
+            events.dedup_by_key(|event| event.id);
         }
         for side in 0..operator.inputs.len() {
             // With an upsert key, equal rows are one row.
             if self.run.topology.feeders(operator, side).any(|feeder| feeder.upsert_key.is_none()) {
-                let all = by_key.values().flat_map(BTreeMap::values);
+                let all = by_key.values().flatten();
                 let inputs = all.filter(|event| event.kind() == Kind::Input && event.side as usize == side);
                 self.identify(&Vec::from_iter(inputs.cloned()))?;
             }
         }
         for (key, events) in by_key {
-            let log =
-                KeyLog::new(&self.run.topology, operator, events.into_values().collect(), |event| self.identity(event));
+            let log = KeyLog::new(&self.run.topology, operator, events, |event| self.identity(event));
             self.logs.0.insert((operator.id, key), (extent, Rc::new(log)));
         }
         Ok(())

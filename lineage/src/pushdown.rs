@@ -95,6 +95,19 @@ impl Want {
         read.into_iter().all(|index| columns.contains(&index))
     }
 
+    /// Whether all rows that it accepts are equal in these columns.
+    pub fn pins(&self, columns: &[usize]) -> bool {
+        columns.iter().all(|column| {
+            self.tests.iter().any(|(expr, bound)| {
+                // Unlike zeros or scales are equal as numbers, and still other keys.
+                let has_one_form = !matches!(bound.value, Value::Float(_) | Value::Double(_) | Value::Decimal(_));
+                matches!(expr, Expr::Column { index, .. } if index == column)
+                    && bound.comparison == Comparison::Equal
+                    && has_one_form
+            })
+        })
+    }
+
     /// Each of the wants that lacks one of this one's conditions.
     pub fn loosened(&self) -> impl Iterator<Item = Self> {
         let reads = |test: &(Expr, Bound)| test.0.columns();

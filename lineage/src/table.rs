@@ -164,6 +164,8 @@ impl<'r> Tracer<'r> {
         let key = fold_key(run, operator);
         // After a rescale a key's latest change may have a lower id than an earlier one.
         let in_id_order = !run.streams.has_void_events();
+        let has_one_stream = run.streams.of(operator.id).count() <= 1;
+        let is_one_row = has_one_stream && key.is_some_and(|key| want.pins(key));
         let (mut rows, mut retracted, mut keys) = (Vec::new(), HashMap::<Row, u64>::default(), HashSet::default());
         let mut visit = |event: Event| {
             let retracts = event.row_kind().is_retraction();
@@ -179,14 +181,17 @@ impl<'r> Tracer<'r> {
                     .is_none(),
             };
             rows.extend(stands.then(|| Rc::new(event)));
-            if rows.len() >= limit && in_id_order { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
+            if (is_one_row || rows.len() >= limit) && in_id_order {
+                ControlFlow::Break(())
+            } else {
+                ControlFlow::Continue(())
+            }
         };
         let select = Select { order: Order::IdDescending, ..select };
         run.scan_matching(operator, want, select, &mut visit)?;
         rows.reverse();
         // A row may have been ended by one that the conditions left out, or by one on another subtask.
         let is_whole = key.is_none() || want.reads_only(key.unwrap_or_default());
-        let has_one_stream = run.streams.of(operator.id).count() <= 1;
         if operator.changelog != Changelog::Append && key.is_none() && !has_one_stream && !retracted.is_empty() {
             rows = self.settle_copies(operator, &rows)?;
         } else if let Some(key) = key.filter(|_| !(rows.is_empty() || is_whole && has_one_stream)) {

@@ -11,6 +11,7 @@ use dyetrace_trace::graph::{AggregateCall, Operator, Phase, Spec};
 use dyetrace_trace::{Event, EventId, Kind, OperatorId, Row, RowKind};
 use foldhash::fast::FixedState;
 use foldhash::{HashMap, HashSet};
+use smallvec::SmallVec;
 
 use crate::causes::fan_out::Habits;
 use crate::causes::watermark::Advance;
@@ -33,7 +34,7 @@ pub(crate) struct Tracer<'r> {
     pub coverage: Coverage,
     events: HashMap<EventId, Option<Rc<Event>>>,
     /// The events that each one was made from.
-    links: HashMap<EventId, Rc<[EventId]>>,
+    links: HashMap<EventId, SmallVec<[EventId; 1]>>,
     pub logs: Logs<'r>,
     pub habits: HashMap<OperatorId, Habits>,
     identities: HashMap<EventId, Option<Identity>>,
@@ -77,11 +78,13 @@ impl<'r> Tracer<'r> {
     }
 
     pub fn fetch(&mut self, select: Select) -> Result<Vec<Rc<Event>>> {
-        let events = match self.prefetched.iter().position(|(known, _)| *known == select) {
-            Some(place) => self.prefetched.swap_remove(place).1,
-            None => self.run.events(select)?,
-        };
-        Ok(events.into_iter().map(|event| self.remember(Rc::new(event))).collect())
+        let mut events = Vec::new();
+        match self.prefetched.iter().position(|(known, _)| *known == select) {
+            Some(place) => events.extend(self.prefetched.swap_remove(place).1.into_iter().map(Rc::new)),
+            None => self.run.for_each(select, |event| events.push(Rc::new(event)))?,
+        }
+        self.events.extend(events.iter().map(|event| (event.event_id(), Some(event.clone()))));
+        Ok(events)
     }
 
     pub fn fetch_each(&mut self, selects: Vec<Select>) -> Result<Vec<Vec<Rc<Event>>>> {
@@ -279,7 +282,7 @@ impl<'r> Tracer<'r> {
         let (mut nodes, mut seen, mut stack) = (Vec::new(), HashSet::default(), vec![root.clone()]);
         while let Some(event) = stack.pop() {
             if seen.insert(event.id) {
-                stack.extend(self.linked(&event).into_iter().rev());
+                stack.extend(self.links(event.event_id()).iter().rev().filter_map(|id| self.event(*id).cloned()));
                 nodes.push(event);
             }
         }
@@ -326,10 +329,16 @@ impl RowName {
 
 /// Each row once, also where several scans read it.
 pub(crate) fn distinct(records: impl IntoIterator<Item = Record>) -> Vec<Record> {
+    let mut records = Vec::from_iter(records);
+    // Copies share their offset, so the others need no name.
+    let offset = |record: &Record| record.position.as_ref().map_or(record.id.0, |position| position.offset);
+    let mut sharing = HashMap::<u64, usize>::default();
+    records.iter().for_each(|record| *sharing.entry(offset(record)).or_default() += 1);
     let mut seen = HashSet::default();
     let name = |record: &Record| match &record.position {
         Some(position) => RowName::Read(record.table.clone(), position.clone(), record.kind, Row::new(&record.values)),
         None => RowName::Made(record.id),
     };
-    records.into_iter().filter(|record| seen.insert(name(record))).collect()
+    records.retain(|record| sharing[&offset(record)] == 1 || seen.insert(name(record)));
+    records
 }

@@ -4,11 +4,14 @@ use clickhouse::Client;
 use clickhouse::query::Query;
 use dyetrace_trace::{EventId, Kind, Value};
 
-use crate::seconds::{KINDS_OF_ANY_WINDOW, Seconds};
-use crate::{Select, cells};
+use crate::reader::SEQUENCE_BITS;
+use crate::seconds::Seconds;
+use crate::{KINDS_OF_ROWS, Select, cells};
 
 /// A longer set travels as one string, which ClickHouse splits far faster than it parses as many literals.
 const LONGEST_LITERAL: usize = 200;
+/// So many events are read sooner than threads are started for them.
+const FEW_IDS: usize = 16;
 /// As in the index `by_parent`.
 const PARENT_BLOCK_BITS: u32 = 10;
 
@@ -16,14 +19,20 @@ const PARENT_BLOCK_BITS: u32 = 10;
 pub(crate) struct Filter {
     conditions: Vec<String>,
     bound: Vec<String>,
-    /// Nearly every granule has inputs or outputs, so the index of kinds would only cost time.
-    wants_common_kinds: bool,
+    settings: Vec<(&'static str, &'static str)>,
 }
 
 impl Filter {
     pub fn new(run: u64, select: &Select) -> Self {
-        let wants_common_kinds = select.kinds.iter().flatten().any(|kind| matches!(kind, Kind::Input | Kind::Output));
-        let mut filter = Self { conditions: vec![format!("run = {run}")], bound: Vec::new(), wants_common_kinds };
+        let mut settings = Vec::new();
+        if select.kinds.iter().flatten().any(|kind| matches!(kind, Kind::Input | Kind::Output)) {
+            // Nearly every granule has inputs or outputs, so the index of kinds would only cost time.
+            settings.push(("ignore_data_skipping_indices", "by_kind"));
+        }
+        if [&select.ids, &select.parents].into_iter().flatten().any(|ids| ids.len() <= FEW_IDS) {
+            settings.extend([("max_threads", "1"), ("output_format_parallel_formatting", "0")]);
+        }
+        let mut filter = Self { conditions: vec![format!("run = {run}")], bound: Vec::new(), settings };
         filter.identities(select);
         filter.attributes(select);
         for (index, values) in &select.fields {
@@ -39,8 +48,7 @@ impl Filter {
     /// The query `HEAD CONDITION TAIL`.
     pub fn query(&self, client: &Client, head: &str, tail: &str) -> Query {
         let query = client.query(&format!("{head} {} {tail}", self.conditions.join(" AND ")));
-        let query =
-            if self.wants_common_kinds { query.with_setting("ignore_data_skipping_indices", "by_kind") } else { query };
+        let query = self.settings.iter().fold(query, |query, (name, value)| query.with_setting(*name, *value));
         self.bound.iter().fold(query, Query::bind)
     }
 
@@ -51,6 +59,15 @@ impl Filter {
         }
         if let Some((first, last)) = select.id_range {
             self.conditions.push(format!("id BETWEEN {} AND {}", first.0, last.0));
+        }
+        if !select.void_after.is_empty() {
+            // One condition however many there are: a job that fails over and over has thousands.
+            let list =
+                |shift: u32| Vec::from_iter(select.void_after.iter().map(|id| (id.0 >> shift).to_string())).join(",");
+            let [streams, lasts] =
+                [SEQUENCE_BITS, 0].map(|shift| format!("CAST('[{}]', 'Array(UInt64)')", list(shift)));
+            self.conditions
+                .push(format!("id <= transform(bitShiftRight(id, {SEQUENCE_BITS}), {streams}, {lasts}, id)"));
         }
         if let Some(ids) = &select.ids {
             self.numbers("id", ids.iter().map(|id| id.0));
@@ -86,7 +103,7 @@ impl Filter {
             self.conditions.push(set.map_or("0".into(), |set| format!("key IN {set}")));
         }
         if let Some((first, last)) = select.window_ends {
-            let kinds = KINDS_OF_ANY_WINDOW.map(|kind| (kind as i32).to_string()).join(",");
+            let kinds = KINDS_OF_ROWS.map(|kind| (kind as i32).to_string()).join(",");
             self.conditions.push(Seconds::from_millis((first, last)).overlaps("window"));
             self.conditions.push(format!("ifNull(window_end BETWEEN {first} AND {last}, kind IN ({kinds}))"));
         }

@@ -31,7 +31,7 @@ pub use insert::Insert;
 pub use reader::{Cancel, Reader};
 pub use retention::{Keeper, Pruning, Retention};
 pub use runs::RunInfo;
-pub use select::{Order, Select};
+pub use select::{KINDS_OF_ROWS, Order, Select};
 pub use sql::SqlTable;
 pub use store::Store;
 pub use tally::KeyTally;

@@ -15,7 +15,7 @@ use crate::record::{self, Control, Record};
 use crate::{Order, Result, RunInfo, Select, Store, StoreConfig, StoreError};
 
 /// Rows decoded between two turns of the caller.
-pub(crate) const PAGE_ROWS: usize = 1024;
+const PAGE_ROWS: usize = 1024;
 /// How much later than its own time limit a server may answer.
 const GRACE: Duration = Duration::from_secs(15);
 /// Shifting an id by this leaves its stream.
@@ -130,6 +130,9 @@ impl Reader {
     /// Hands over the events one at a time, in bounded memory. `visit` may use the reader too.
     pub fn scan(&self, run: &RunInfo, select: &Select, visit: &mut dyn FnMut(Event) -> ControlFlow<()>) -> Result<()> {
         let _timed = Timed::new(|| format!("{select:?}").replace(": None", ""));
+        if select.is_empty() {
+            return Ok(());
+        }
         let Some(limit) = select.limit else { return self.read(run, select, "", visit).map(drop) };
         // The server stops early only for a plain limit, which copies of an event count against.
         let (mut left, mut last_id, mut has_stopped) = (limit, None, false);
@@ -165,29 +168,45 @@ impl Reader {
             Order::Key => "key, id",
         };
         let columns = if select.without_rows { record::COLUMNS_WITHOUT_ROWS } else { "?fields" };
-        let (head, tail) = (format!("SELECT {columns} FROM record_events WHERE"), format!("ORDER BY {order} {limit}"));
-        // The caller sets the pace, so the limit on time applies to each page, not to the whole.
+        let (head, tail) =
+            (format!("SELECT {columns} FROM record_events PREWHERE"), format!("ORDER BY {order} {limit}"));
         let query = Filter::new(run.key(), select).query(&self.client(), &head, &tail);
-        let query = query.with_setting("max_execution_time", "0");
-        let mut cursor = self.wait(async { query.fetch::<Record>() })?;
         let (mut builder, mut last_id, mut rows) = (RowBuilder::default(), None, 0);
-        let next_page = |page: &mut Vec<Result<Event>>| {
-            self.wait(async {
-                while let Some(record) = cursor.next().await? {
-                    rows += 1;
-                    // Copies of an event are neighbours in every order.
-                    if last_id.replace(record.id) != Some(record.id) {
-                        page.push(record.into_event(&mut builder));
-                    }
-                    if page.len() == PAGE_ROWS {
-                        return Ok(true);
-                    }
-                }
-                Ok(false)
-            })
+        let first_copy = |record: Record<'_>| {
+            rows += 1;
+            // Copies of an event are neighbours in every order.
+            (last_id.replace(record.id) != Some(record.id)).then(|| record.into_event(&mut builder))
         };
-        in_pages(next_page, |event| event.map(&mut *visit))?;
+        self.in_pages::<Record, _>(query, first_copy, |event| event.map(&mut *visit))?;
         Ok(rows)
+    }
+
+    /// Visits what `take` makes of each row. It does so between the waits for the server, so `visit` may use the
+    /// reader too.
+    pub(crate) fn in_pages<R: clickhouse::Row + RowRead, T>(
+        &self,
+        query: Query,
+        mut take: impl FnMut(R::Value<'_>) -> Option<T>,
+        mut visit: impl FnMut(T) -> Result<ControlFlow<()>>,
+    ) -> Result<()> {
+        // The caller sets the pace, so the limit on time applies to each page, not to the whole.
+        let mut cursor = self.wait(async { query.with_setting("max_execution_time", "0").fetch::<R>() })?;
+        let (mut page, mut has_more) = (Vec::new(), true);
+        while has_more {
+            has_more = self.wait(async {
+                while page.len() < PAGE_ROWS {
+                    let Some(row) = cursor.next().await? else { return Ok(false) };
+                    page.extend(take(row));
+                }
+                Ok(true)
+            })?;
+            for row in page.drain(..) {
+                if visit(row)?.is_break() {
+                    return Ok(());
+                }
+            }
+        }
+        Ok(())
     }
 
     /// How many events `events` would give.
@@ -231,23 +250,6 @@ impl Reader {
     pub(crate) fn block_on<T>(&self, work: impl Future<Output = Result<T>>) -> Result<T> {
         self.runtime.block_on(self.cancel.0.run_until_cancelled(work)).unwrap_or(Err(StoreError::Cancelled))
     }
-}
-
-/// Visits between the waits for the server, so that `visit` may use the reader too. `next_page` says if there is more.
-pub(crate) fn in_pages<T>(
-    mut next_page: impl FnMut(&mut Vec<T>) -> Result<bool>,
-    mut visit: impl FnMut(T) -> Result<ControlFlow<()>>,
-) -> Result<()> {
-    let (mut page, mut more) = (Vec::new(), true);
-    while more {
-        more = next_page(&mut page)?;
-        for row in page.drain(..) {
-            if visit(row)?.is_break() {
-                return Ok(());
-            }
-        }
-    }
-    Ok(())
 }
 
 /// Logs how long a query took, for `DYETRACE_LOG=dyetrace_store=debug`.

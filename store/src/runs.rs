@@ -44,7 +44,7 @@ pub(crate) const RUNS: &str = "(SELECT max(r.id) AS id, max(r.name) AS name, max
 impl Reader {
     /// Newest first.
     pub fn runs(&self) -> Result<Vec<RunInfo>> {
-        let runs = self.list("", &[])?;
+        let runs = self.list("", &[], "")?;
         let spans = self.spans_by_run(&Vec::from_iter(runs.iter().map(RunInfo::key)))?;
         let counted = |run: RunInfo| {
             let own = spans.get(&run.key()).map_or(&[][..], Vec::as_slice);
@@ -64,21 +64,19 @@ impl Reader {
     pub fn run_uncounted(&self, wanted: Option<&str>) -> Result<RunInfo> {
         let found = match wanted {
             Some(wanted) => {
-                let runs = self.list("WHERE id = ? OR name = ?", &[wanted, wanted])?;
+                let runs = self.list("WHERE id = ? OR name = ?", &[wanted, wanted], "")?;
                 runs.iter().find(|run| run.id == wanted).or(runs.first()).cloned()
             }
-            None => {
-                self.list(&format!("WHERE started_ms = (SELECT max(started_ms) FROM {RUNS})"), &[])?.into_iter().next()
-            }
+            None => self.list("", &[], "LIMIT 1")?.pop(),
         };
         match found {
             Some(run) => Ok(run),
-            None => Err(not_found(wanted.unwrap_or_default(), &self.list("", &[])?)),
+            None => Err(not_found(wanted.unwrap_or_default(), &self.list("", &[], "")?)),
         }
     }
 
-    fn list(&self, condition: &str, bound: &[&str]) -> Result<Vec<RunInfo>> {
-        let sql = format!("SELECT *, toUInt64(0) FROM {RUNS} {condition} ORDER BY started_ms DESC, id");
+    fn list(&self, condition: &str, bound: &[&str], limit: &str) -> Result<Vec<RunInfo>> {
+        let sql = format!("SELECT *, toUInt64(0) FROM {RUNS} {condition} ORDER BY started_ms DESC, id {limit}");
         self.fetch(bound.iter().fold(self.client().query(&sql), |query, text| query.bind(text)))
     }
 

@@ -2,7 +2,9 @@
 //!
 //! An index on a nullable column cannot do that: one NULL in a granule counts as a time without end.
 
-use dyetrace_trace::{Event, Kind, Value};
+use dyetrace_trace::{Event, Value};
+
+use crate::KINDS_OF_ROWS;
 
 /// Seconds since 1970, inclusive. Times before that, or after 2106, count as the nearest that fits.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -10,10 +12,6 @@ pub(crate) struct Seconds {
     pub first: u32,
     pub last: u32,
 }
-
-/// The kinds that a selection of windows passes when they belong to none.
-pub(crate) const KINDS_OF_ANY_WINDOW: [Kind; 6] =
-    [Kind::Input, Kind::Output, Kind::Drop, Kind::Error, Kind::Flush, Kind::StateExpired];
 
 impl Default for Seconds {
     fn default() -> Self {
@@ -45,7 +43,7 @@ impl Seconds {
 
     pub fn of_window(event: &Event) -> Self {
         match event.window_end {
-            None if KINDS_OF_ANY_WINDOW.contains(&event.kind()) => Self::ALL,
+            None if KINDS_OF_ROWS.contains(&event.kind()) => Self::ALL,
             end => Self::NONE.with(end),
         }
     }

@@ -2,6 +2,10 @@
 
 use dyetrace_trace::{EventId, Kind, OperatorId, Row, Selection, Value};
 
+/// The kinds that tell what became of rows, which are all that lineage reads of a known operator.
+pub const KINDS_OF_ROWS: [Kind; 6] =
+    [Kind::Input, Kind::Output, Kind::Drop, Kind::Error, Kind::Flush, Kind::StateExpired];
+
 /// The record events of one run that meet every condition set here. Each event comes once, however often it was
 /// stored. Sets may be of any size; an empty set matches nothing.
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -10,6 +14,8 @@ pub struct Select {
     pub ids: Option<Vec<EventId>>,
     /// Inclusive.
     pub id_range: Option<(EventId, EventId)>,
+    /// The events that follow one of these in its stream are left out. No two are of one stream.
+    pub void_after: Vec<EventId>,
     /// Whole steps, each by the id of its first event.
     pub steps: Option<Vec<EventId>>,
     pub parents: Option<Vec<EventId>>,
@@ -17,7 +23,7 @@ pub struct Select {
     pub kinds: Option<Vec<Kind>>,
     pub selections: Option<Vec<Selection>>,
     pub side: Option<u32>,
-    /// Inclusive. Events without a `window_end` pass too, but for those of watermarks, timers and state accesses.
+    /// Inclusive. Events without a `window_end` pass too, if they are of `KINDS_OF_ROWS`.
     pub window_ends: Option<(i64, i64)>,
     /// Inclusive, in processing time.
     pub times_ms: Option<(i64, i64)>,
@@ -35,6 +41,17 @@ pub struct Select {
     pub without_rows: bool,
     pub order: Order,
     pub limit: Option<u64>,
+}
+
+impl Select {
+    /// Whether it plainly matches nothing, so that the server need not be asked.
+    pub(crate) fn is_empty(&self) -> bool {
+        fn is_empty<T>(set: &Option<Vec<T>>) -> bool {
+            set.as_ref().is_some_and(Vec::is_empty)
+        }
+        let has_no_id = [&self.ids, &self.steps, &self.parents].into_iter().any(is_empty);
+        has_no_id || is_empty(&self.operators) || is_empty(&self.keys) || self.limit == Some(0)
+    }
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]

@@ -6,7 +6,7 @@ use dyetrace_trace::{Kind, Row, RowKind};
 use serde::Deserialize;
 
 use crate::filter::Filter;
-use crate::reader::{PAGE_ROWS, Timed, in_pages};
+use crate::reader::Timed;
 use crate::{Reader, Result, RunInfo, Select};
 
 /// What one key's selected events add up to.
@@ -55,21 +55,12 @@ impl Reader {
         );
         let tail = select.limit.map_or("GROUP BY key".into(), |keys| format!("GROUP BY key ORDER BY key LIMIT {keys}"));
         let query = Filter::new(run.key(), select).query(&self.client(), &head, &tail);
-        let mut cursor = self.wait(async { query.with_setting("max_execution_time", "0").fetch::<Counted>() })?;
-        let next_page = |page: &mut Vec<KeyTally>| {
-            self.wait(async {
-                while let Some(Counted { key, counts, magnitude }) = cursor.next().await? {
-                    let (key, added) = (Row::from_bytes(key), [counts.0, counts.1]);
-                    let (retracted, outputs, others) = ([counts.2, counts.3], counts.4, counts.5);
-                    page.push(KeyTally { key, added, retracted, outputs, others, magnitude });
-                    if page.len() == PAGE_ROWS {
-                        return Ok(true);
-                    }
-                }
-                Ok(false)
-            })
+        let tally = |Counted { key, counts, magnitude }: Counted<'_>| {
+            let (key, added) = (Row::from_bytes(key), [counts.0, counts.1]);
+            let (retracted, outputs, others) = ([counts.2, counts.3], counts.4, counts.5);
+            Some(KeyTally { key, added, retracted, outputs, others, magnitude })
         };
-        in_pages(next_page, |tally| {
+        self.in_pages::<Counted, _>(query, tally, |tally| {
             visit(tally);
             Ok(ControlFlow::Continue(()))
         })

@@ -312,3 +312,15 @@ fn a_row_among_many_on_its_key_keeps_its_findings() {
     let results = |table, id| items(&ask("busy", &["why-not", table, id]).json()["answers"][0]["results"]).len();
     assert_eq!([results("sales", "id=13"), results("shops", "id=50002")], [2, 2100]);
 }
+
+#[test]
+fn check_passes_over_plain_look_ups_and_finds_the_repeated_and_the_missing_row() {
+    let sales = String::from_iter((1..=60).map(|id| format!("{id},s{} ", if id < 59 { id % 10 } else { id })));
+    let shops = String::from_iter((0..10).chain([59, 59]).zip(101..).map(|(shop, id)| format!("{id},s{shop},t{id} ")));
+    let tables = [("sales", "id INT, shop STRING", &*sales), ("shops", "id INT, shop STRING, town STRING", &shops)];
+    let query = "INSERT INTO out SELECT a.id, b.town FROM sales a JOIN shops b ON a.shop = b.shop;";
+    job("looked-up", &tables, "sale INT, town STRING", query);
+    let report = ask("looked-up", &["check"]).json();
+    let found = items(&report["findings"]).iter().map(|it| (it["cause"].as_str().unwrap(), ids(items(&it["records"]))));
+    assert_eq!(Vec::from_iter(found), [("fan-out", vec![59, 111, 112]), ("no-match", vec![60])], "{report:#}");
+}

@@ -35,6 +35,7 @@ fn passes(select: &Select, event: &Event) -> bool {
         && among(&select.keys, event.key_row())
         && among(&select.kinds, event.kind())
         && among(&select.selections, event.selection())
+        && select.void_after.iter().all(|last| last.stream() != event.event_id().stream() || event.id <= last.0)
         && within(select.id_range, event.event_id())
         && within(select.times_ms, event.time_ms)
         && select.side.is_none_or(|side| side == event.side)
@@ -61,6 +62,8 @@ fn every_condition_selects_what_it_documents() {
         Select { ids: ids(1, 5), ..all() },
         Select { ids: ids(2, 150_000), ..all() },
         Select { id_range: Some((id(1, 290), id(2, 3))), ..all() },
+        Select { void_after: vec![id(1, 0), id(2, 40)], ..all() },
+        Select { void_after: vec![id(1, 7)], limit: Some(10), ..all() },
         Select { steps: ids(2, 5), ..all() },
         Select { steps: ids(2, 1000), order: Order::IdDescending, limit: Some(70), ..all() },
         Select { parents: ids(1, 5), ..all() },
@@ -82,6 +85,7 @@ fn every_condition_selects_what_it_documents() {
     ];
     let empty = [
         Select { ids: Some(Vec::new()), ..all() },
+        Select { limit: Some(0), ..all() },
         Select { operators: Some(Vec::new()), ..all() },
         Select { steps: Some(Vec::new()), keys: Some(Vec::new()), ..all() },
         Select { containing: Some("Z%3".into()), ..all() },

@@ -114,9 +114,7 @@ fn incident(
     let text = |indices: &[usize], values| describe::assignments(indices, &sink.columns, values);
     let (table, key, own, theirs) =
         (run.topology.table(sink.id), text(&primary, &lost), text(&apart, &lost), text(&apart, &kept));
-    let names = |indices: &[usize]| {
-        indices.iter().filter_map(|&index| Some(sink.columns.get(index)?.name.as_str())).collect::<Vec<_>>().join(", ")
-    };
+    let names = |indices: &[usize]| describe::names(indices, &sink.columns);
     let fix = match query_key {
         Some(key) => format!("Give {table} the query's own key: PRIMARY KEY ({}) NOT ENFORCED.", names(key)),
         None => format!(

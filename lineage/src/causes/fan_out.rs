@@ -3,10 +3,9 @@
 use std::collections::BTreeSet;
 use std::rc::Rc;
 
-use dyetrace_store::{Order, Select};
+use dyetrace_store::Select;
 use dyetrace_trace::graph::{Join, JoinTiming, Operator, Spec};
-use dyetrace_trace::{Event, Kind, Row, counter};
-use foldhash::HashMap;
+use dyetrace_trace::{Event, Kind, counter};
 
 use super::{Incident, key_text};
 use crate::keyed::{At, KeyLog, join};
@@ -47,16 +46,7 @@ fn keys_and_repeats(run: &Run, operator: &Operator, side: usize) -> Result<(u64,
         let select =
             Select { id_range, side: Some(side as u32), limit: Some(SAMPLE), ..at(operator.id, &[Kind::Input]) };
         let mut rows = Vec::new();
-        if run.streams.has_void_events() {
-            // The store would count a row of a failed attempt and its repeat as two.
-            let mut by_key = HashMap::<Row, i64>::default();
-            run.for_each(Select { order: Order::Key, ..select }, |input| {
-                *by_key.entry(input.key_row()).or_default() += if input.row_kind().is_retraction() { -1 } else { 1 };
-            })?;
-            rows.extend(by_key.into_values());
-        } else {
-            run.tally_keys(select, &[], |key| rows.push(key.added[side] as i64 - key.retracted[side] as i64))?;
-        }
+        run.tally_keys(select, &[], |key| rows.push(key.added[side] as i64 - key.retracted[side] as i64))?;
         let with = |at_least: i64| rows.iter().filter(|rows| **rows >= at_least).count() as u64;
         Ok((with(1), if replaces { 0 } else { with(2) }))
     };

@@ -5,13 +5,13 @@ use std::rc::Rc;
 
 use dyetrace_expr::is_deterministic;
 use dyetrace_store::Select;
-use dyetrace_trace::graph::{Changelog, Expr, Operator};
+use dyetrace_trace::graph::{Changelog, Expr, Operator, Spec};
 use dyetrace_trace::{Event, Kind, Row};
 use foldhash::HashMap;
 
 use super::Incident;
 use crate::evaluate::{self, emitted_row};
-use crate::run::{at, is_sink};
+use crate::run::{Topology, at, is_sink};
 use crate::table::{fold_key, in_order_of_time, like};
 use crate::walk::Tracer;
 use crate::{Cause, Result, Run, Severity, describe};
@@ -19,20 +19,41 @@ use crate::{Cause, Result, Run, Severity, describe};
 /// Retractions that are looked at per operator. Each one of them shows the same fault.
 const RETRACTIONS_READ: usize = 20_000;
 
+fn is_known(function: &str) -> bool {
+    dyetrace_expr::function_names().any(|known| known == function)
+}
+
+/// The innermost call that does not repeat its result and passes the test.
+fn unrepeatable<'e>(expressions: &[&'e Expr], test: impl Fn(&str) -> bool) -> Option<&'e str> {
+    evaluate::find_call(expressions, |function, call| {
+        let Expr::Call { args, .. } = call else { return false };
+        function != "PAUSE" && args.iter().all(is_deterministic) && !is_deterministic(call) && test(function)
+    })
+}
+
+/// A function that is known to give two results for one row.
+pub(crate) fn volatile_call<'e>(expressions: &[&'e Expr]) -> Option<&'e str> {
+    unrepeatable(expressions, is_known)
+}
+
+/// Whether these columns of a calc reach only sinks that take a row back by a key without them.
+pub(crate) fn is_only_shown<'t>(
+    topology: &'t Topology,
+    calc: &Operator,
+    columns: &[usize],
+    key_of: impl Fn(&'t Operator) -> Option<&'t [usize]>,
+) -> bool {
+    topology.downstream(calc.id).into_iter().skip(1).all(|reader| match is_sink(reader) {
+        true => key_of(reader).is_some_and(|key| !key.iter().any(|column| columns.contains(column))),
+        false => reader.spec == Spec::Stateless,
+    })
+}
+
 /// The function that may give two results for one row, in a calc that sees retractions.
 pub(crate) fn suspect<'r>(run: &Run, calc: &'r Operator) -> Option<&'r str> {
     let expressions = evaluate::expressions(calc);
-    let is_root = |function: &str, call: &Expr| {
-        let Expr::Call { args, .. } = call else { return false };
-        let is_known = dyetrace_expr::function_names().into_iter().any(|known| known == function);
-        function != "PAUSE"
-            && args.iter().all(is_deterministic)
-            && (!is_deterministic(call) || !is_known && function.starts_with(char::is_alphabetic))
-    };
     let updates = run.topology.feeders(calc, 0).any(|feeder| feeder.changelog == Changelog::Retract);
-    let unrepeatable =
-        evaluate::find_call(&expressions, |function, call| is_root(function, call) && !is_deterministic(call));
-    unrepeatable.or_else(|| evaluate::find_call(&expressions, is_root)).filter(|_| updates)
+    volatile_call(&expressions).or_else(|| unrepeatable(&expressions, |_| true)).filter(|_| updates)
 }
 
 pub(crate) fn in_calc(tracer: &mut Tracer<'_>, calc: &Operator) -> Result<Vec<Incident>> {
@@ -78,13 +99,7 @@ fn incident(run: &Run, calc: &Operator, function: &str, row: &Rc<Event>, retract
     let (before, after) = (row.row().values(), retraction.row().values());
     let changed: Vec<usize> = (0..before.len()).filter(|&index| before.get(index) != after.get(index)).collect();
     let both_passed = row.kind() == Kind::Output && retraction.kind() == Kind::Output;
-    // A sink that folds by a key retracts by that key alone, whatever the other fields say.
-    let downstream = run.topology.downstream(calc.id);
-    let is_harmless = downstream.iter().skip(1).all(|operator| match fold_key(run, operator) {
-        Some(key) if is_sink(operator) => !key.iter().any(|column| changed.contains(column)),
-        _ => operator.spec == dyetrace_trace::graph::Spec::Stateless,
-    });
-    if both_passed && is_harmless {
+    if both_passed && is_only_shown(&run.topology, calc, &changed, |sink| fold_key(run, sink)) {
         return None;
     }
     let outcome = |event: &Event, values: &[_]| match (event.kind(), both_passed) {

@@ -33,6 +33,9 @@ impl Suspects {
     }
 
     pub fn on(&self, path: &[Rc<Event>]) -> Vec<Incident> {
+        if self.incidents.is_empty() {
+            return Vec::new();
+        }
         let indices: HashSet<usize> =
             path.iter().filter_map(|node| self.by_event.get(&node.event_id())).flatten().copied().collect();
         indices.into_iter().map(|index| self.incidents[index].clone()).collect()
@@ -43,14 +46,17 @@ impl<'r> Tracer<'r> {
     /// Examines these events, operator by operator.
     pub fn suspects<'e>(&mut self, nodes: impl Iterator<Item = &'e Rc<Event>>) -> Result<Suspects> {
         let run = self.run;
-        let mut by_operator = BTreeMap::<_, BTreeMap<u64, Rc<Event>>>::new();
+        let mut by_operator = BTreeMap::<_, Vec<(u64, &Rc<Event>)>>::new();
         for node in nodes {
-            by_operator.entry(node.operator()).or_default().insert(node.id, node.clone());
+            by_operator.entry(node.operator()).or_default().push((node.id, node));
         }
         let mut suspects = Suspects::default();
-        for (operator, nodes) in by_operator.into_iter().filter_map(|(id, nodes)| Some((run.operator(id)?, nodes))) {
-            let ids: HashSet<EventId> = nodes.keys().map(|id| EventId(*id)).collect();
-            let nodes: Vec<_> = nodes.into_values().collect();
+        for (operator, mut nodes) in by_operator.into_iter().filter_map(|(id, nodes)| Some((run.operator(id)?, nodes)))
+        {
+            nodes.sort_unstable_by_key(|(id, _)| *id);
+            nodes.dedup_by_key(|(id, _)| *id);
+            let ids: HashSet<EventId> = nodes.iter().map(|(id, _)| EventId(*id)).collect();
+            let nodes: Vec<_> = nodes.into_iter().map(|(_, node)| node.clone()).collect();
             let incidents = match &operator.spec {
                 Spec::Source(_) => self.nulled_fields(operator, &nodes)?,
                 Spec::Calc { .. } => self.in_calc(operator, &nodes)?,
@@ -125,8 +131,8 @@ impl<'r> Tracer<'r> {
     ) -> Result<Vec<Incident>> {
         let run = self.run;
         self.load_logs(operator, nodes, Need::Past)?;
-        let logs: BTreeMap<_, _> = nodes.iter().filter_map(|node| Some((&node.key, self.log(node)?))).collect();
-        let logs: Vec<Rc<KeyLog<'r>>> = logs.into_values().collect();
+        let keys = nodes.chunk_by(|one, next| one.key == next.key).map(|alike| (&alike[0].key, &alike[0]));
+        let logs = Vec::from_iter(BTreeMap::from_iter(keys).into_values().filter_map(|node| self.log(node)));
         let mut incidents: Vec<Incident> = logs.iter().flat_map(|log| anomalies(run, log)).collect();
         let outputs = nodes.iter().filter(|node| node.kind() == Kind::Output);
         if phase(operator) == Some(Phase::Global) && run.recorded_fully(operator.id) {

@@ -43,7 +43,7 @@ pub(super) fn examine<'r>(
     thresholds: &Thresholds,
 ) -> Result<Option<Finding>> {
     let run = tracer.run;
-    let Sieved { load, suspects } = sieve(run, operator)?;
+    let Sieved { load, suspects } = sieve(tracer, operator)?;
     let hot_key = hot_key(run, operator, &load, thresholds)?;
     if suspects.as_ref().is_some_and(Vec::is_empty) {
         return Ok(hot_key);

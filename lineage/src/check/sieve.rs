@@ -2,12 +2,14 @@
 
 use dyetrace_store::KeyTally;
 use dyetrace_trace::graph::{JoinType, Operator, Spec};
-use dyetrace_trace::{DataType, Row};
+use dyetrace_trace::{DataType, Row, counter};
 
+use crate::Result;
+use crate::causes::fan_out::Judge;
+use crate::causes::unordered;
 use crate::keyed::kinds_needed;
 use crate::run::at;
-use crate::walk::calls;
-use crate::{Result, Run};
+use crate::walk::{Tracer, calls};
 
 /// Beyond this many keys, reading them all is quicker than naming them.
 const KEYS_NAMED: usize = 20_000;
@@ -28,12 +30,11 @@ pub(super) struct Sieved {
     pub suspects: Option<Vec<Row>>,
 }
 
-pub(super) fn sieve(run: &Run, operator: &Operator) -> Result<Sieved> {
+pub(super) fn sieve(tracer: &mut Tracer<'_>, operator: &Operator) -> Result<Sieved> {
+    let (run, looks_up) = (tracer.run, looks_up_its_right_side(tracer, operator)?);
     let sums = integer_sums(operator);
     let least_range = sums.iter().map(|(_, range)| *range).fold(f64::INFINITY, f64::min);
-    // The counts include what a restart has voided, which could make a key look whole.
-    let mut suspects = (!run.streams.has_void_events()).then(Vec::new);
-    let mut load = Load::default();
+    let (mut suspects, mut load) = (Some(Vec::new()), Load::default());
     let select = at(operator.id, &kinds_needed(operator));
     run.tally_keys(select, &Vec::from_iter(sums.iter().map(|(column, _)| *column)), |tally| {
         let rows = tally.added.iter().chain(&tally.retracted).sum::<u64>();
@@ -42,7 +43,7 @@ pub(super) fn sieve(run: &Run, operator: &Operator) -> Result<Sieved> {
         if rows > load.busiest.0 {
             load.busiest = (rows, tally.key.clone());
         }
-        if !is_plain(operator, &tally) || tally.magnitude >= least_range * SAFE_SHARE {
+        if !is_plain(operator, &tally, looks_up) || tally.magnitude >= least_range * SAFE_SHARE {
             suspects = suspects.take().filter(|keys| keys.len() < KEYS_NAMED);
             suspects.iter_mut().for_each(|keys| keys.push(tally.key.clone()));
         }
@@ -50,13 +51,27 @@ pub(super) fn sieve(run: &Run, operator: &Operator) -> Result<Sieved> {
     Ok(Sieved { load, suspects })
 }
 
+/// Whether it is a join at which many left rows are meant to match one right row.
+fn looks_up_its_right_side(tracer: &mut Tracer<'_>, operator: &Operator) -> Result<bool> {
+    let run = tracer.run;
+    let [left, right] = [0, 1].map(|side| run.streams.count(operator.id, &format!("{}{side}", counter::IN)));
+    Ok(matches!(operator.spec, Spec::Join(_))
+        && left > right.saturating_mul(2)
+        && run.recorded_fully(operator.id)
+        && !unordered::is_at_risk(run, operator)
+        && Judge::new(run, operator, tracer.habits(operator)?).is_looked_up_by_many(1))
+}
+
 /// Whether no cause but an overflowing sum can be found on such a key.
-fn is_plain(operator: &Operator, tally: &KeyTally) -> bool {
+fn is_plain(operator: &Operator, tally: &KeyTally, looks_up: bool) -> bool {
     let can_forget = operator.inputs.iter().any(|input| input.ttl_ms.is_some_and(|ttl| ttl > 0));
     tally.retracted == [0, 0]
         && match &operator.spec {
             Spec::Join(join) => {
-                join.join_type == JoinType::Inner && (tally.added, tally.outputs, tally.others) == ([1, 1], 1, 0)
+                let [left, right] = tally.added;
+                join.join_type == JoinType::Inner
+                    && (left == 1 || looks_up && left > 1)
+                    && (right, tally.outputs, tally.others) == (1, left, 0)
             }
             // Late rows are sought apart from this.
             Spec::WindowAggregate(_) => !can_forget,

@@ -13,6 +13,7 @@ use std::collections::BTreeMap;
 use std::ops::Range;
 use std::rc::Rc;
 
+use dyetrace_store::KINDS_OF_ROWS;
 use dyetrace_trace::graph::{Changelog, Operator, Phase, Spec};
 use dyetrace_trace::{Event, EventId, Kind, Selection};
 use foldhash::HashMap;
@@ -25,7 +26,7 @@ pub(crate) type At = usize;
 
 /// The kinds of event that the rules read.
 pub(crate) fn kinds_needed(operator: &Operator) -> Vec<Kind> {
-    let mut kinds = vec![Kind::Input, Kind::Output, Kind::Drop, Kind::Error, Kind::Flush, Kind::StateExpired];
+    let mut kinds = KINDS_OF_ROWS.to_vec();
     if operator.spec == Spec::Unknown {
         kinds.extend([Kind::StateRead, Kind::StateWrite, Kind::StateDelete]);
     }

@@ -89,8 +89,8 @@ pub fn review(jobs: &[Graph], run: Option<&Run>) -> Result<Vec<Review>> {
     let mut reviews = Vec::from_iter(jobs.iter().map(|job| Review { warnings: risks::of(job), evidence: None }));
     let Some(run) = run else { return Ok(reviews) };
     let recorded = run.graph().plan_ids();
-    let likeness = |job: &usize| jobs[*job].plan_ids().iter().filter(|id| recorded.contains(id)).count();
-    let Some(job) = (0..jobs.len()).rev().max_by_key(likeness).filter(|job| likeness(job) > 0) else {
+    let likeness = |job: usize| (job, jobs[job].plan_ids().iter().filter(|id| recorded.contains(id)).count());
+    let Some((job, 1..)) = (0..jobs.len()).rev().map(likeness).max_by_key(|(_, shared)| *shared) else {
         return Err(Error::Usage(format!("the run {} has no table or operator of this script", run.info().name)));
     };
     let evidence = evidence(&jobs[job], run, &recorded)?;

@@ -1,11 +1,10 @@
 //! The risks that a job's graph shows by itself.
 
-use dyetrace_expr::{function_names, is_deterministic};
-use dyetrace_trace::Column;
 use dyetrace_trace::graph::{AggregateCall, Changelog, Expr, Graph, Operator, Spec};
 
 use super::{Risk, Warning};
-use crate::evaluate;
+use crate::causes::nondeterministic::{is_only_shown, volatile_call};
+use crate::describe::names;
 use crate::run::{Topology, table_of};
 
 /// What is wrong, and the fix.
@@ -33,15 +32,11 @@ fn gets(topology: &Topology, operator: &Operator, is_wanted: impl Fn(Changelog) 
     (0..operator.inputs.len()).flat_map(|side| topology.feeders(operator, side)).any(|it| is_wanted(it.changelog))
 }
 
-fn names(columns: &[Column], indices: &[usize]) -> String {
-    Vec::from_iter(indices.iter().filter_map(|&index| Some(columns.get(index)?.name.as_str()))).join(", ")
-}
-
 fn unbounded_state(topology: &Topology, operator: &Operator) -> Advice {
     let open = operator.ttl_keys().iter().zip(&operator.inputs).enumerate().filter(|(_, (_, it))| it.ttl_ms.is_none());
     let (sides, keys): (Vec<usize>, Vec<&str>) = open.map(|(side, (key, _))| (side, *key)).unzip();
     let input = operator.inputs.get(*sides.first()?)?;
-    let key = names(&topology.input_columns(operator.id, 0), input.key.as_deref().unwrap_or_default());
+    let key = names(input.key.as_deref().unwrap_or_default(), &topology.input_columns(operator.id, 0));
     let updates = gets(topology, operator, |changelog| changelog != Changelog::Append);
     let has_distinct = |calls: &[AggregateCall]| calls.iter().any(|call| call.distinct);
     let (kept, bound) = match &operator.spec {
@@ -62,23 +57,9 @@ fn unbounded_state(topology: &Topology, operator: &Operator) -> Advice {
 }
 
 fn unrepeatable_call(topology: &Topology, operator: &Operator) -> Advice {
-    let volatile = |expr: &Expr| {
-        let is_root = |function: &str, call: &Expr| {
-            let Expr::Call { args, .. } = call else { return false };
-            function != "PAUSE"
-                && !is_deterministic(call)
-                && args.iter().all(is_deterministic)
-                && function_names().into_iter().any(|known| known == function)
-        };
-        evaluate::find_call(&[expr], is_root).map(String::from)
-    };
-    // A sink with a primary key takes a row back by that key, whatever its other columns say.
-    let is_only_shown = |column: usize| {
-        topology.downstream(operator.id).iter().skip(1).all(|reader| match table_of(reader) {
-            Some(table) => table.primary_key.as_ref().is_some_and(|key| !key.contains(&column)),
-            None => reader.spec == Spec::Stateless,
-        })
-    };
+    let volatile = |expr| volatile_call(&[expr]);
+    let is_only_shown =
+        |column: usize| is_only_shown(topology, operator, &[column], |sink| table_of(sink)?.primary_key.as_deref());
     let function = match &operator.spec {
         Spec::Calc { filter, projection } => {
             let used = projection.iter().enumerate().filter(|(column, _)| !is_only_shown(*column));
@@ -106,7 +87,7 @@ fn foreign_sink_key(topology: &Topology, sink: &Operator) -> Advice {
         is_materialized |= query.spec == Spec::Materialize;
         query = topology.feeders(query, 0).next()?;
     }
-    let (table, own) = (&spec.table.name, names(&sink.columns, primary));
+    let (table, own) = (&spec.table.name, names(primary, &sink.columns));
     let theirs = if query.changelog == Changelog::Append && !is_materialized {
         Some(window_key_beyond(topology, query, primary.into())?)
     } else {
@@ -117,7 +98,7 @@ fn foreign_sink_key(topology: &Topology, sink: &Operator) -> Advice {
         if !is_in_doubt || key.is_some_and(|key| key.iter().all(|column| primary.contains(column))) {
             return None;
         }
-        key.map(|key| names(&sink.columns, key))
+        key.map(|key| names(key, &sink.columns))
     };
     let (query_has, fix) = match theirs {
         Some(key) => (format!("the query's key is ({key})"), format!("If all should stand, key {table} by ({key}).")),
@@ -140,7 +121,7 @@ fn window_key_beyond(topology: &Topology, operator: &Operator, columns: Vec<usiz
             let key = Vec::from_iter(0..operator.inputs.first()?.key.as_ref().map_or(0, Vec::len));
             let bounds = operator.columns.len().saturating_sub(aggregate.properties.len())..operator.columns.len();
             let is_whole = key.iter().all(|it| columns.contains(it)) && columns.iter().any(|it| bounds.contains(it));
-            let named = names(&operator.columns, &key);
+            let named = names(&key, &operator.columns);
             (!is_whole).then(|| if named.is_empty() { "the window".into() } else { format!("{named}, the window") })
         }
         _ => None,

@@ -132,29 +132,18 @@ impl Run {
 
     /// Visits the selected events, but not those that a restart voided or that came after `as_of`.
     pub fn scan(&self, select: Select, mut visit: impl FnMut(Event) -> ControlFlow<()>) -> Result<()> {
-        let mut select = self.until_as_of(select);
-        let mut left = select.limit.unwrap_or(u64::MAX);
-        if self.streams.has_void_events() {
-            select.limit = None;
-        }
-        Ok(self.reader.scan(&self.info, &select, &mut |event| {
-            if self.streams.is_void(event.event_id()) {
-                return ControlFlow::Continue(());
-            }
-            left = left.saturating_sub(1);
-            visit(event)?;
-            if left == 0 { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
-        })?)
+        Ok(self.reader.scan(&self.info, &self.in_force(select), &mut visit)?)
     }
 
-    /// Counts also the events that a restart voided.
     pub(crate) fn tally_keys(&self, select: Select, summed: &[usize], mut visit: impl FnMut(KeyTally)) -> Result<()> {
-        Ok(self.reader.tally_keys(&self.info, &self.until_as_of(select), summed, &mut visit)?)
+        Ok(self.reader.tally_keys(&self.info, &self.in_force(select), summed, &mut visit)?)
     }
 
-    fn until_as_of(&self, select: Select) -> Select {
+    fn in_force(&self, select: Select) -> Select {
         let (since, until) = select.times_ms.unwrap_or((i64::MIN, i64::MAX));
-        Select { times_ms: self.as_of_ms.map(|as_of| (since, until.min(as_of))).or(select.times_ms), ..select }
+        let times_ms = self.as_of_ms.map(|as_of| (since, until.min(as_of))).or(select.times_ms);
+        let is_selected = |id: &EventId| select.operators.as_ref().is_none_or(|all| all.contains(&id.operator()));
+        Select { times_ms, void_after: self.streams.last_valid_ids().filter(is_selected).collect(), ..select }
     }
 
     pub(crate) fn for_each(&self, select: Select, mut visit: impl FnMut(Event)) -> Result<()> {

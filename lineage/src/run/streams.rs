@@ -98,8 +98,10 @@ impl Streams {
         self.any_void
     }
 
-    pub fn is_void(&self, id: EventId) -> bool {
-        self.any_void && self.streams.get(&id.stream()).is_some_and(|stream| id.sequence() > stream.valid_until)
+    /// Of each stream that a restart cut short, the last event that still counts.
+    pub fn last_valid_ids(&self) -> impl Iterator<Item = EventId> {
+        let cut_short = self.iter().filter(|(_, stream)| stream.valid_until < StreamId::MAX_SEQUENCE);
+        cut_short.map(|(id, stream)| id.event(stream.valid_until))
     }
 
     pub fn iter(&self) -> impl Iterator<Item = (StreamId, &Stream)> {
@@ -222,8 +224,7 @@ mod tests {
             control(2, 1, Kind::Open, Some(1)),
         ];
         let streams = Streams::new(events, &[]);
-        let void = |attempt, sequence| streams.is_void(stream(attempt).event(sequence));
-        assert_eq!([void(0, 9), void(0, 11), void(1, 2), void(2, 2)], [false, true, true, false]);
+        assert_eq!(Vec::from_iter(streams.last_valid_ids()), [stream(0).event(10), stream(1).event(0)]);
     }
 
     #[test]

@@ -1,6 +1,15 @@
 <!-- dyetrace writes this file each time that it starts the server. -->
 <clickhouse>
-    <profiles><default/></profiles>
+    <!-- These settings are not sent with each query, since older servers do not know them. -->
+    <profiles>
+        <default>
+            <!-- Each takes a small query longer to set up than it saves. -->
+            <use_skip_indexes_on_data_read>0</use_skip_indexes_on_data_read>
+            <use_query_condition_cache>0</use_query_condition_cache>
+            <!-- Copies of an event are equal, so an index that passes over one may pass over all. -->
+            <use_skip_indexes_if_final_exact_mode>0</use_skip_indexes_if_final_exact_mode>
+        </default>
+    </profiles>
     <users>
         <!-- The host's own query logs in as this user, who cannot have a password, and so gets no other rights. -->
         <default>
