@@ -15,11 +15,29 @@ use dyetrace_tracer_agent::{Order, control, now_ms};
 
 use crate::config::Config;
 use crate::exit::Exit;
+use crate::options::{KafkaOptions, ReadOptions};
 use crate::service::{self, Runtime};
 
 /// How long the trace may take to show what has happened in a job.
 const TRACE_DELAY: Duration = Duration::from_secs(20);
 const POLL: Duration = Duration::from_millis(150);
+
+/// Which job, and the way to it.
+#[derive(clap::Args)]
+pub struct JobOptions {
+    #[command(flatten)]
+    kafka: KafkaOptions,
+
+    #[command(flatten)]
+    pub read: ReadOptions,
+}
+
+impl JobOptions {
+    pub fn find(&self) -> anyhow::Result<LiveJob> {
+        let config = self.read.store.config()?;
+        LiveJob::find(&config, self.kafka.resolve(&config), self.read.run.as_deref())
+    }
+}
 
 pub struct LiveJob {
     pub run: Run,

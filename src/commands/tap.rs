@@ -13,8 +13,7 @@ use dyetrace_trace::{Event, EventId, Kind, OperatorId, StreamId};
 use tokio_util::sync::CancellationToken;
 
 use crate::exit::Exit;
-use crate::live::{self, LiveJob};
-use crate::options::{KafkaOptions, ReadOptions};
+use crate::live::{self, JobOptions, LiveJob};
 use crate::service;
 
 /// The rule is renewed while we print, so it outlives a killed command by no more than this.
@@ -43,15 +42,11 @@ pub struct Args {
     rate: u32,
 
     #[command(flatten)]
-    kafka: KafkaOptions,
-
-    #[command(flatten)]
-    read: ReadOptions,
+    job: JobOptions,
 }
 
 pub fn run(args: Args) -> anyhow::Result<Exit> {
-    let config = args.read.store.config()?;
-    let job = LiveJob::find(&config, args.kafka.resolve(&config), args.read.run.as_deref())?;
+    let job = args.job.find()?;
     let rule = Rule { per_second: args.rate, ..job.rule(&Level::Tap, std::slice::from_ref(&args.operator), None)? };
     let slot = format!("tap {:016x}", rand::random::<u64>());
     let renew = || job.send(&slot, vec![Rule { expires_at_ms: live::expiry(LEASE), ..rule.clone() }]);
@@ -89,7 +84,7 @@ fn print(
         ended = job.has_ended()?;
         for event in tail.take((allowance as u64).min(limit - printed))? {
             let record = job.run.record(&event);
-            if args.read.json {
+            if args.job.read.json {
                 json::write(&mut out, &json::Record::from(&record))?;
             } else {
                 let fields = Vec::from_iter(record.fields().map(|(name, value)| format!("{name}={value}")));

@@ -10,8 +10,8 @@ use dyetrace_tracer_agent::now_ms;
 use serde_json::json;
 
 use crate::exit::Exit;
-use crate::live::LiveJob;
-use crate::options::{self, KafkaOptions, ReadOptions};
+use crate::live::{JobOptions, LiveJob};
+use crate::options;
 
 /// Change what a running job records, with no restart
 ///
@@ -41,15 +41,11 @@ pub struct Args {
     clear: bool,
 
     #[command(flatten)]
-    kafka: KafkaOptions,
-
-    #[command(flatten)]
-    read: ReadOptions,
+    job: JobOptions,
 }
 
 pub fn run(args: Args) -> anyhow::Result<Exit> {
-    let config = args.read.store.config()?;
-    let job = LiveJob::find(&config, args.kafka.resolve(&config), args.read.run.as_deref())?;
+    let job = args.job.find()?;
     if args.clear {
         job.send("", Vec::new())?;
         tracing::info!("{} goes back to the rules that it started with", visible(&job.run.info().name));
@@ -67,7 +63,7 @@ pub fn run(args: Args) -> anyhow::Result<Exit> {
             tracing::warn!("the rule was sent, but the trace does not show it yet: is the job or its ingest stalled?");
         }
     }
-    print(&job, args.read.json).map(|()| Exit::Success)
+    print(&job, args.job.read.json).map(|()| Exit::Success)
 }
 
 fn print(job: &LiveJob, as_json: bool) -> anyhow::Result<()> {
