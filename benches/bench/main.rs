@@ -3,6 +3,7 @@
 //! `cargo bench` runs all sections at full size; name sections to run only those, and add `--small` for a tenth of
 //! the size. `cargo test` runs them at a tiny size, where the checks on results hold and the figures mean nothing.
 
+mod discard;
 mod engine;
 mod flink_overhead;
 mod measure;
@@ -27,6 +28,7 @@ const SECTIONS: &[Section] = &[
     ("nexmark", engine::against_flink::run),
     ("state", engine::state::run),
     ("pipeline", pipeline::run),
+    ("memory", pipeline::memory),
     ("one-row", questions::one_row),
     ("many-rows", questions::many_rows),
 ];

@@ -17,6 +17,24 @@ pub fn interleave<V, T>(rounds: usize, variants: &[V], mut measure: impl FnMut(&
     results
 }
 
+/// Measures all variants at once in each round, and returns the results by variant. Sharing the cores by the
+/// millisecond, they meet the same machine, which shows a smaller difference in CPU time than taking turns can.
+pub fn together<V: Send, T: Send>(
+    rounds: usize,
+    variants: &mut [V],
+    measure: impl Fn(&mut V) -> T + Sync,
+) -> Vec<Vec<T>> {
+    let mut results = Vec::from_iter(variants.iter().map(|_| Vec::new()));
+    for _ in 0..rounds {
+        std::thread::scope(|scope| {
+            for (variant, results) in variants.iter_mut().zip(&mut results) {
+                scope.spawn(|| results.push(measure(variant)));
+            }
+        });
+    }
+    results
+}
+
 /// One figure, as measured in each round.
 #[derive(Clone, Debug)]
 pub struct Samples(Vec<f64>);

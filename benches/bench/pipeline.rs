@@ -26,22 +26,39 @@ struct Carried<'k> {
     events: u64,
     /// For each of `PARTS`.
     cpu_seconds: [f64; 4],
-    peak_bytes: [f64; 4],
+    /// Of the agent and of ingest.
+    peak_bytes: [f64; 2],
     wire_bytes: u64,
 }
 
 pub fn run(scale: Scale) {
     let (home, kafka) = (Home::private(), Kafka::start());
     let reader = home.reader();
-    let events = scale.size(100_000, 5_000_000);
-    let sizes = [events / 10, events].map(Shop::with_events);
-    let carried = interleave(scale.rounds(), &sizes, |shop| carry(&home, &reader, &kafka, *shop));
-    costs(&carried);
-    // An odd number of rounds ends with the larger run, which the store still holds.
-    let last = carried[1].last().expect("a round");
+    let shop = Shop::with_events(scale.size(100_000, 5_000_000));
+    let carried = Vec::from_iter((0..scale.rounds()).map(|_| carry(&home, &reader, &kafka, shop)));
+    report::header(&["Part", "CPU seconds per million events"]);
+    for (part, name) in PARTS.into_iter().enumerate() {
+        let seconds = Samples::of(&carried, |run| run.cpu_seconds[part] * 1e6 / run.events as f64);
+        report::row([name.into(), seconds.show(2, "")]);
+    }
+    let last = carried.last().expect("a round");
     storage(&home, &reader, &kafka, last);
     speed(scale, &home, &reader, last);
     latency(scale, &home, &reader, &kafka);
+}
+
+/// The shorter run is long enough to fill the services' buffers.
+pub fn memory(scale: Scale) {
+    let (home, kafka) = (Home::private(), Kafka::start());
+    let (reader, events) = (home.reader(), scale.size(20_000, 20_000_000));
+    let sizes = [events / 10, events].map(Shop::with_events);
+    let carried = interleave(scale.rounds(), &sizes, |shop| carry(&home, &reader, &kafka, *shop));
+    let [small, large] = [0, 1].map(|size| format!("{} events", carried[size][0].events));
+    report::header(&["Peak memory", &small, &large, "Ratio"]);
+    for (part, name) in ["Agent", "Ingest"].into_iter().enumerate() {
+        let [small, large] = [0, 1].map(|size| Samples::of(&carried[size], |run| run.peak_bytes[part] / MEGABYTE));
+        report::row([name.into(), small.show(0, " MB"), large.show(0, " MB"), large.over(&small).show(2, "×")]);
+    }
 }
 
 fn clear(reader: &Reader) {
@@ -61,21 +78,8 @@ fn carry<'k>(home: &Home, reader: &Reader, kafka: &'k Kafka, shop: Shop) -> Carr
         topic,
         events: reader.run(None).expect("the run").events,
         cpu_seconds: std::array::from_fn(|part| cpu_seconds(pids[part]) - before[part]),
-        peak_bytes: pids.map(peak_bytes),
+        peak_bytes: [&agent, &ingest].map(|service| peak_bytes(service.process.pid())),
         wire_bytes: agent.metric("agent_received_bytes_total"),
-    }
-}
-
-fn costs(carried: &[Vec<Carried<'_>>]) {
-    let load = format!("Peak memory, {} events", carried[1][0].events);
-    report::header(&["Part", "CPU seconds per million events", &load, "Against a tenth of them"]);
-    for (part, name) in PARTS.into_iter().enumerate() {
-        let cpu = Samples::of(&carried[1], |run| run.cpu_seconds[part] * 1e6 / run.events as f64).show(2, "");
-        let [small, large] = [0, 1].map(|size| Samples::of(&carried[size], |run| run.peak_bytes[part] / MEGABYTE));
-        // The servers live through all rounds, so their peaks say nothing of one.
-        let is_ours = name.starts_with("Agent") || name == "Ingest";
-        let memory = [large.show(0, " MB"), large.over(&small).show(2, "×")];
-        report::row([name.into(), cpu].into_iter().chain(memory.map(|cell| if is_ours { cell } else { "".into() })));
     }
 }
 

@@ -1,7 +1,7 @@
 //! Nexmark on the embedded engine and on Flink: events per CPU-second, and peak memory.
 //!
 //! Flink compiles each job's code anew, so a JVM is warm only some way into a job. Each engine therefore runs a query
-//! once, and is timed on stretches of the input after the first part.
+//! once, and is timed on stretches of the input after the first part. The two take turns, a stretch at a time.
 
 use std::fs;
 use std::time::Duration;
@@ -9,7 +9,7 @@ use std::time::Duration;
 use dyetrace_flink::{Launcher, Printer, Request, VERSIONS};
 use dyetrace_harness::deployment::Service;
 use dyetrace_harness::flink::jvm;
-use dyetrace_harness::{Home, Outcome, Process, fold, fold_by_key};
+use dyetrace_harness::{Home, Outcome, Process, fold, fold_by_key, signal};
 
 use super::{into_sink, only_job, query, run_command};
 use crate::measure::{Samples, cpu_seconds, geometric_mean, peak_bytes, reset_peak};
@@ -34,7 +34,8 @@ const MINI_BATCH: [(&str, &str); 3] = [
 const BATCHED: [&str; 4] = ["q4", "q15", "q16", "q17"];
 /// The shares of the input between which an engine is timed.
 const MARKS: [f64; 6] = [0.45, 0.55, 0.65, 0.75, 0.85, 0.95];
-const POLL: Duration = Duration::from_millis(10);
+/// How often each engine's place is looked up. A JVM has hundreds of open files to go through.
+const POLLS: [Duration; 2] = [Duration::from_millis(1), Duration::from_millis(10)];
 const CLOCK_TICKS_PER_SECOND: f64 = 100.0;
 
 struct Measured {
@@ -54,7 +55,7 @@ pub fn run(scale: Scale) {
         java.args(JAVA_OPTIONS);
     }
     let [timed, printed] =
-        [scale.size(6000, 400_000), scale.size(400, 6000)].map(|count| Events::write(home.path(), count));
+        [scale.size(6000, 600_000), scale.size(400, 6000)].map(|count| Events::write(home.path(), count));
     let (flink, agent) = (Launcher::start(java).expect("a JVM"), Service::agent(&home, |command| command));
     let mut engines = Engines { flink, agent, home };
     let names = if scale == Scale::Tiny { &["q17"] } else { &QUERIES[..] };
@@ -113,14 +114,20 @@ impl Engines {
     /// `None` if the input was too short to be timed.
     fn measure(&mut self, script: &str, settings: &Settings, input: &Events) -> Option<[Measured; 2]> {
         let mut job = Process::spawn(&mut run_command(&self.home, &self.agent, script, settings));
-        let own = follow(job.pid(), input, || job.is_running());
-        job.wait().success();
-        let pid = self.flink.pid();
-        reset_peak(pid);
-        let its = std::thread::scope(|scope| {
-            let job = scope.spawn(|| on_flink(&mut self.flink, script, settings));
-            follow(pid, input, || !job.is_finished())
+        let (mut own, mut its) = (Turns::new(job.pid(), POLLS[0]), Turns::new(self.flink.pid(), POLLS[1]));
+        own.run_to(MARKS[0], input, || job.is_running());
+        reset_peak(its.pid);
+        let measured = std::thread::scope(|scope| {
+            let on_flink = scope.spawn(|| on_flink(&mut self.flink, script, settings));
+            its.run_to(MARKS[0], input, || !on_flink.is_finished());
+            for &mark in &MARKS[1..] {
+                own.run_to(mark, input, || job.is_running());
+                its.run_to(mark, input, || !on_flink.is_finished());
+            }
+            [own, its].map(|turns| turns.measured(input))
         });
+        job.wait().success();
+        let [own, its] = measured;
         Some([own?, its?])
     }
 }
@@ -133,22 +140,56 @@ fn on_flink(launcher: &mut Launcher, script: &str, settings: &Settings) -> Strin
     printer.output
 }
 
-/// Notes a process's CPU time as its place in the input passes each mark.
-fn follow(pid: u32, input: &Events, mut is_running: impl FnMut() -> bool) -> Option<Measured> {
-    let (size, mut passed, mut peak) = (input.file.metadata().expect("the input").len() as f64, Vec::new(), 0.0);
-    while passed.len() < MARKS.len() && is_running() {
-        if let Some(share) =
-            place_in(pid, input).map(|place| place / size).filter(|share| *share >= MARKS[passed.len()])
-            && share < 1.0
-            && passed.last().is_none_or(|(last, _)| share > *last)
-        {
-            peak = peak_bytes(pid);
-            passed.push((share, cpu_seconds(pid) - compiling_seconds(pid)));
-        }
-        std::thread::sleep(POLL);
+/// Holds a process still between its stretches of the input.
+struct Turns {
+    pid: u32,
+    poll: Duration,
+    is_stopped: bool,
+    /// Its share of the input and its CPU seconds, at each stop.
+    stops: Vec<(f64, f64)>,
+    peak_bytes: f64,
+}
+
+impl Turns {
+    fn new(pid: u32, poll: Duration) -> Self {
+        Self { pid, poll, is_stopped: false, stops: Vec::new(), peak_bytes: 0.0 }
     }
-    let speeds = passed.windows(2).map(|pair| (pair[1].0 - pair[0].0) * input.count as f64 / (pair[1].1 - pair[0].1));
-    (passed.len() > 1).then(|| Measured { events_per_cpu_second: speeds.collect(), peak_bytes: peak })
+
+    fn run_to(&mut self, mark: f64, input: &Events, mut is_running: impl FnMut() -> bool) {
+        let (pid, size) = (self.pid, input.file.metadata().expect("the input").len() as f64);
+        let reached = self.stops.last().map_or(0.0, |(share, _)| *share);
+        let share = || place_in(pid, input).map(|place| place / size).filter(|share| reached < *share && *share < 1.0);
+        self.resume();
+        while is_running() && share().is_none_or(|share| share < mark) {
+            std::thread::sleep(self.poll);
+        }
+        if is_running() {
+            signal(pid, libc::SIGSTOP);
+            self.is_stopped = true;
+            if let Some(share) = share() {
+                self.stops.push((share, cpu_seconds(pid) - compiling_seconds(pid)));
+                self.peak_bytes = peak_bytes(pid);
+            }
+        }
+    }
+
+    fn resume(&mut self) {
+        if std::mem::take(&mut self.is_stopped) {
+            signal(self.pid, libc::SIGCONT);
+        }
+    }
+
+    fn measured(self, input: &Events) -> Option<Measured> {
+        let speed = |pair: &[(f64, f64)]| (pair[1].0 - pair[0].0) * input.count as f64 / (pair[1].1 - pair[0].1);
+        let events_per_cpu_second = self.stops.windows(2).map(speed).collect();
+        (self.stops.len() > 1).then_some(Measured { events_per_cpu_second, peak_bytes: self.peak_bytes })
+    }
+}
+
+impl Drop for Turns {
+    fn drop(&mut self) {
+        self.resume();
+    }
 }
 
 /// The mean offset of a process's open handles on the input.

@@ -15,10 +15,10 @@ use dyetrace_trace::sender::{Collector, Pressure, Sender};
 use dyetrace_trace::wire::{Rule, Run};
 
 use super::{Folded, into_sink, only_job, query};
-use crate::measure::{self, Samples, cpu_seconds, geometric_mean, interleave};
+use crate::measure::{self, Samples, cpu_seconds, geometric_mean, together};
 use crate::nexmark::{Events, KINDS};
-use crate::report;
 use crate::scale::Scale;
+use crate::{discard, report};
 
 /// Makes this program run one job, since `dyetrace run` always counts.
 pub const JOB_FLAG: &str = "--engine-job";
@@ -47,36 +47,36 @@ pub fn run_job(arguments: &[String]) {
 }
 
 struct Bench {
+    /// Only acknowledges.
+    collector: String,
     agent: Service,
     home: Home,
 }
 
 pub fn run(scale: Scale) {
-    let home = Home::private();
-    let bench = Bench { agent: Service::agent(&home, |command| command), home };
+    let (home, collector) = (Home::private(), discard::listen().to_string());
+    let bench = Bench { collector, agent: Service::agent(&home, |command| command), home };
     let _keeps_the_store = bench.home.reader();
-    let [timed, counted, printed] = [200_000, 30_000, 5000].map(|full| scale.size(500, full));
+    let [timed, counted, printed] = [600_000, 30_000, 5000].map(|full| scale.size(500, full));
     let tables = [timed, counted, printed, 1].map(|count| with_tickets(bench.home.path(), count));
     let has_valgrind = scale != Scale::Tiny && Command::new("valgrind").arg("--version").output().is_ok();
     let (mut times, mut instructions, mut behind) = (Vec::new(), Vec::new(), Vec::new());
     for (kind, name) in KINDS {
-        let script = |size: usize, sink| into_sink(&tables[size], &query(name), sink);
-        let results =
-            LEVELS.map(|level| Folded::printed_by(&mut bench.job(&script(2, "print"), level), bench.home.path()));
+        let script = |size: usize, sink| bench.home.write("job.sql", into_sink(&tables[size], &query(name), sink));
+        let print = |level| job(&script(2, "print"), level, &bench.agent.address);
+        let results = LEVELS.map(|level| Folded::printed_by(&mut print(level), bench.home.path()));
         assert!(results.iter().all(|result| *result == results[0]), "{name}: {results:?}");
         let (label, timed_script) = (format!("{kind} ({name})"), script(0, "blackhole"));
-        let used = interleave(scale.rounds(), &LEVELS, |level| bench.cpu_seconds(&timed_script, level, scale));
-        let over_job = |part: usize| {
-            Vec::from_iter(
-                used[1..]
-                    .iter()
-                    .map(|runs| Samples::of(runs, |run| run[part]).over(&Samples::of(&used[0], |run| run[0]))),
-            )
-        };
-        times.push((label.clone(), over_job(0)));
-        behind.extend(
-            [("agent and ingest", 1), ("store", 2)].map(|(part, at)| (format!("{label}: {part}"), over_job(at))),
-        );
+        let seconds = together(2 * scale.rounds() - 1, &mut LEVELS.clone(), |level| {
+            measure::run(job(&timed_script, level, &bench.collector).stdout(Stdio::null()), &[0]).cpu_seconds
+        });
+        let seconds = Vec::from_iter(seconds.into_iter().map(Samples::from_iter));
+        times.push((label.clone(), Vec::from_iter(seconds[1..].iter().map(|level| level.over(&seconds[0])))));
+        let used = Vec::from_iter(LEVELS[1..].iter().map(|level| bench.behind(&script(1, "blackhole"), level, scale)));
+        behind.extend([("agent and ingest", 0), ("store", 1)].map(|(part, at)| {
+            let micros = used.iter().map(|seconds| Samples::from_iter([seconds[at] * 1e6 / counted as f64]));
+            (format!("{label}: {part}"), Vec::from_iter(micros))
+        }));
         if has_valgrind {
             // Connecting and sending the graph cost the same at every level, however long the job.
             let start_up = [NO_HOOKS, "off"].map(|level| bench.instructions(&script(3, "blackhole"), level));
@@ -93,33 +93,33 @@ pub fn run(scale: Scale) {
         table("The job's instructions, after its start", &instructions, |ratio| format!("{:.3}×", ratio.median()));
         summary(&instructions);
     }
-    table("CPU time behind the socket, in untraced jobs", &behind, |ratio| format!("{:.2}", ratio.median()));
+    table("CPU behind the socket, µs a row", &behind, |micros| format!("{:.1}", micros.median()));
+}
+
+fn job(script: &Path, level: &str, collector: &str) -> Command {
+    let mut command = Command::new(std::env::current_exe().expect("this program"));
+    command.arg(JOB_FLAG).arg(script).args([level, collector]);
+    command
 }
 
 impl Bench {
-    fn job(&self, script: &str, level: &str) -> Command {
-        let mut command = Command::new(std::env::current_exe().expect("this program"));
-        command.arg(JOB_FLAG).arg(self.home.write("job.sql", script)).args([level, &self.agent.address]);
-        command
-    }
-
-    /// Of the job, of the agent with its ingest, and of the store.
-    fn cpu_seconds(&self, script: &str, level: &str, scale: Scale) -> [f64; 3] {
+    /// The CPU seconds that a job costs a real agent with its ingest, and the store.
+    fn behind(&self, script: &Path, level: &str, scale: Scale) -> [f64; 2] {
         let services = || [self.agent.process.pid(), self.home.store_pid().expect("a running store")].map(cpu_seconds);
         let before = services();
-        let job = measure::run(self.job(script, level).stdout(Stdio::null()), &[0]).cpu_seconds;
+        measure::run(job(script, level, &self.agent.address).stdout(Stdio::null()), &[0]);
         let (mut after, mut is_busy) = (services(), scale != Scale::Tiny);
         while is_busy {
             std::thread::sleep(QUIET);
             let earlier = std::mem::replace(&mut after, services());
             is_busy = after.iter().sum::<f64>() - earlier.iter().sum::<f64>() > QUIET.as_secs_f64() / 20.0;
         }
-        [job, after[0] - before[0], after[1] - before[1]]
+        [after[0] - before[0], after[1] - before[1]]
     }
 
-    fn instructions(&self, script: &str, level: &str) -> f64 {
+    fn instructions(&self, script: &Path, level: &str) -> f64 {
         let (job, counts, mut valgrind) =
-            (self.job(script, level), self.home.path().join("counts"), Command::new("valgrind"));
+            (job(script, level, &self.collector), self.home.path().join("counts"), Command::new("valgrind"));
         valgrind.args(["--tool=cachegrind", "--cache-sim=no", &format!("--cachegrind-out-file={}", counts.display())]);
         measure::run(valgrind.arg(job.get_program()).args(job.get_args()).stdout(Stdio::null()), &[0]);
         let counts = fs::read_to_string(counts).expect("the counts");

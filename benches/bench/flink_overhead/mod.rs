@@ -3,7 +3,6 @@
 //! Each variant has a JVM of its own. All run the same job over the same file and take turns at it, so that a round
 //! measures a job that is already warm, as one in production is.
 
-mod discard;
 mod jobs;
 mod meter;
 
@@ -15,11 +14,11 @@ use dyetrace_harness::flink::AgentOptions;
 
 use self::jobs::Job;
 use self::meter::{Meter, Usage};
-use crate::measure::{Samples, cpu_seconds, geometric_mean, interleave};
+use crate::measure::{Samples, cpu_seconds, geometric_mean, interleave, together};
 use crate::nexmark::KINDS;
 use crate::recorded::wait_for_merges;
-use crate::report;
 use crate::scale::Scale;
+use crate::{discard, report};
 
 /// As Flink's scripts start a TaskManager. The young generation stays at the launcher's 256 MB, about that of a
 /// TaskManager of the default size, so every turn pays for its collections.
@@ -83,11 +82,8 @@ fn measure(home: &Home, job: &Job, variants: &mut [Variant], warm_turns: usize, 
     let turn_bytes = (fs::metadata(&job.file).expect("the input").len() - 1) / turns;
     variants.iter_mut().for_each(|variant| variant.meter.start(&script, turn_bytes));
     variants.iter_mut().for_each(|variant| _ = variant.meter.wait_for_pause());
-    for _ in 0..warm_turns {
-        variants.iter_mut().for_each(|variant| variant.meter.resume());
-        variants.iter_mut().for_each(|variant| _ = variant.meter.wait_for_pause());
-    }
     let rows = (job.rows / turns) as f64;
+    together(warm_turns, variants, |variant| variant.meter.turn(rows));
     let used = interleave(rounds, &Vec::from_iter(0..variants.len()), |&index| variants[index].meter.turn(rows));
     variants.iter_mut().for_each(|variant| variant.meter.resume());
     let results = Vec::from_iter(variants.iter_mut().map(|variant| variant.meter.wait_for_end()));
