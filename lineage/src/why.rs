@@ -82,13 +82,11 @@ impl Tracer<'_> {
             });
         }
         answers.sort_by_key(|answer| answer.findings.first().is_none_or(|finding| finding.severity == Severity::Info));
-        Ok(Answers {
-            verdict: verdict(&answers),
-            coverage: self.coverage,
-            answers,
-            matched: true,
-            ..Answers::default()
-        })
+        let coverage = std::mem::take(&mut self.coverage);
+        if !self.run.frees_memory {
+            std::mem::forget(self);
+        }
+        Ok(Answers { verdict: verdict(&answers), coverage, answers, matched: true, ..Answers::default() })
     }
 
     /// The operators among these events, with the rows that each passed on.
@@ -127,7 +125,7 @@ impl Tracer<'_> {
                 && continues_state()
             {
                 self.coverage.note(format!("this result may rest on state of {} from before tracing began, whose rows are not among its sources", name()));
-            } else if self.links(node.event_id()).is_empty() && !self.is_source_row(node) && !self.is_empty_group(node)
+            } else if !self.is_source_row(node) && self.links(node.event_id()).is_empty() && !self.is_empty_group(node)
             {
                 self.coverage.note(format!("the trace does not reach back beyond {} for some rows", name()));
             }

@@ -186,6 +186,7 @@ impl QuestionArgs {
         let question = Question::parse(&self.table, &self.conditions)?;
         let Opened { run, since_ms } = self.options.open()?;
         let _progress = progress(format!("reading {}", count(run.info().events, "event")));
+        let run = run.without_freeing();
         Ok((run.info().name.clone(), ask(&run, Question { since_ms, limit, ..question })?))
     }
 

@@ -1,4 +1,4 @@
-//! Counts for each key, made by the server, so that a caller need read the events of few keys or of none.
+//! Counts and extremes, made by the server, so that a caller need read few events or none.
 
 use std::ops::ControlFlow;
 
@@ -30,7 +30,19 @@ struct Counted<'a> {
     magnitude: f64,
 }
 
+fn absolute(field: usize) -> String {
+    format!("abs(toFloat64OrZero(fields[{}]))", field + 1)
+}
+
 impl Reader {
+    /// For each of these fields, its greatest absolute number among the selected events. Other values count as 0.
+    pub fn greatest(&self, run: &RunInfo, select: &Select, fields: &[usize]) -> Result<Vec<f64>> {
+        let _timed = Timed::new(|| format!("extremes of {select:?}").replace(": None", ""));
+        let each = Vec::from_iter(fields.iter().map(|&field| format!("max({})", absolute(field)))).join(", ");
+        let head = format!("SELECT CAST([{each}], 'Array(Float64)') FROM record_events PREWHERE");
+        self.wait(Filter::new(run.key(), select).query(&self.client(), &head, "").fetch_one())
+    }
+
     /// Visits each key once, in no order. `summed` are the indices of the fields that make the `magnitude`.
     /// A limit is one on keys.
     pub fn tally_keys(
@@ -46,7 +58,7 @@ impl Reader {
         let inputs = [("NOT IN", "="), ("NOT IN", "!="), ("IN", "="), ("IN", "!=")].map(|(among, side)| {
             format!("countIf(kind = {input} AND row_kind {among} {retractions} AND side {side} 0)")
         });
-        let numbers = summed.iter().map(|index| format!(", abs(toFloat64OrZero(fields[{}]))", index + 1));
+        let numbers = summed.iter().map(|&field| format!(", {}", absolute(field)));
         let head = format!(
             "SELECT key, ({}, countIf(kind = {output}), countIf(kind NOT IN ({input}, {output}))), \
              sumIf(greatest(toFloat64(0), toFloat64(0){}), kind = {input}) FROM record_events FINAL PREWHERE",

@@ -324,3 +324,22 @@ fn check_passes_over_plain_look_ups_and_finds_the_repeated_and_the_missing_row()
     let found = items(&report["findings"]).iter().map(|it| (it["cause"].as_str().unwrap(), ids(items(&it["records"]))));
     assert_eq!(Vec::from_iter(found), [("fan-out", vec![59, 111, 112]), ("no-match", vec![60])], "{report:#}");
 }
+
+#[test]
+fn check_finds_the_one_product_that_wraps_among_many_that_cannot() {
+    for (name, most, wrapped) in [("roomy", 700_000_000, false), ("cramped", -800_000_000, true)] {
+        let rows = String::from_iter((1..=6000).map(|id| format!("{id},x,{} ", if id == 4321 { most } else { id })));
+        job(
+            name,
+            &[("t", "id INT, note STRING, cents INT", &rows)],
+            "fee INT",
+            "INSERT INTO out SELECT cents * 3 FROM t;",
+        );
+        let report = ask(name, &["check"]).json();
+        if wrapped {
+            first(&report, "overflow", &[4321], &["-2400000000"]);
+        } else {
+            assert!(items(&report["findings"]).is_empty(), "{report:#}");
+        }
+    }
+}

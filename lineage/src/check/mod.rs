@@ -1,6 +1,7 @@
 //! `check`: everything suspicious in a run, with no question asked.
 
 mod config;
+mod headroom;
 mod keys;
 mod sieve;
 mod trends;
@@ -230,6 +231,9 @@ impl Run {
     fn examine_calc(&self, tracer: &mut Tracer<'_>, calc: &Operator, tally: &mut Tally) -> Result<()> {
         nondeterministic::in_calc(tracer, calc)?.into_iter().for_each(|incident| tally.add(incident));
         for feeder in self.topology.feeders(calc, 0).filter(|_| overflow::can_overflow(calc)) {
+            if headroom::suffices(self, calc, feeder)? {
+                continue;
+            }
             self.for_each(at(feeder.id, &[Kind::Output]), |input| {
                 let row = emitted_row(&self.topology, &input);
                 overflow::in_calc(self, calc, &Rc::new(input), &row)

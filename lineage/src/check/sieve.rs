@@ -4,6 +4,7 @@ use dyetrace_store::KeyTally;
 use dyetrace_trace::graph::{JoinType, Operator, Spec};
 use dyetrace_trace::{DataType, Row, counter};
 
+use super::headroom::{SAFE_SHARE, range};
 use crate::Result;
 use crate::causes::fan_out::Judge;
 use crate::causes::unordered;
@@ -13,8 +14,6 @@ use crate::walk::{Tracer, calls};
 
 /// Beyond this many keys, reading them all is quicker than naming them.
 const KEYS_NAMED: usize = 20_000;
-/// Leaves room for the rounding of a sum of doubles.
-const SAFE_SHARE: f64 = 0.999;
 
 /// How an operator's inputs are spread over its keys.
 #[derive(Default)]
@@ -85,14 +84,11 @@ fn integer_sums(operator: &Operator) -> Vec<(usize, f64)> {
     let key_columns = operator.inputs.first().and_then(|input| input.key.as_ref()).map_or(0, Vec::len);
     let sums = calls(operator).iter().enumerate().filter(|(_, call)| call.function.contains("SUM"));
     sums.filter_map(|(place, call)| {
-        let bits = match operator.columns.get(key_columns + place).map(|column| &column.data_type) {
-            Some(DataType::Bigint) => 64,
-            Some(DataType::Int) => 32,
-            Some(DataType::Smallint) => 16,
+        let range = match operator.columns.get(key_columns + place).map(|column| &column.data_type) {
             Some(DataType::Float | DataType::Double | DataType::Decimal { .. }) => return None,
-            _ => 8,
+            known => known.and_then(range).or(range(&DataType::Tinyint))?,
         };
-        Some((*call.args.first()?, 2f64.powi(bits - 1)))
+        Some((*call.args.first()?, range))
     })
     .collect()
 }

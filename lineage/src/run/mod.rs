@@ -31,6 +31,7 @@ pub struct Run {
     coverage: Coverage,
     pub(crate) mask_key: Option<MaskKey>,
     pub(crate) as_of_ms: Option<i64>,
+    pub(crate) frees_memory: bool,
 }
 
 impl Run {
@@ -45,7 +46,16 @@ impl Run {
         let streams = Streams::new(control, &spans);
         let coverage = coverage::judge(&topology, &streams);
         let (topology, streams) = (Arc::new(topology), Arc::new(streams));
-        Ok(Self { reader: reader.clone(), info, topology, streams, coverage, mask_key: None, as_of_ms: None })
+        Ok(Self {
+            reader: reader.clone(),
+            info,
+            topology,
+            streams,
+            coverage,
+            mask_key: None,
+            as_of_ms: None,
+            frees_memory: true,
+        })
     }
 
     pub fn with_reader(self, reader: Reader) -> Self {
@@ -65,6 +75,11 @@ impl Run {
     /// Leaves out all that happened after this processing time.
     pub fn as_of(self, time_ms: i64) -> Self {
         Self { as_of_ms: Some(time_ms), ..self }
+    }
+
+    /// For a process that ends after its answer. Freeing all that a large one read would only hold it up.
+    pub fn without_freeing(self) -> Self {
+        Self { frees_memory: false, ..self }
     }
 
     pub fn info(&self) -> &RunInfo {
@@ -137,6 +152,10 @@ impl Run {
 
     pub(crate) fn tally_keys(&self, select: Select, summed: &[usize], mut visit: impl FnMut(KeyTally)) -> Result<()> {
         Ok(self.reader.tally_keys(&self.info, &self.in_force(select), summed, &mut visit)?)
+    }
+
+    pub(crate) fn greatest(&self, select: Select, fields: &[usize]) -> Result<Vec<f64>> {
+        Ok(self.reader.greatest(&self.info, &self.in_force(select), fields)?)
     }
 
     fn in_force(&self, select: Select) -> Select {
