@@ -62,10 +62,8 @@ impl Filter {
         }
         if !select.void_after.is_empty() {
             // One condition however many there are: a job that fails over and over has thousands.
-            let list =
-                |shift: u32| Vec::from_iter(select.void_after.iter().map(|id| (id.0 >> shift).to_string())).join(",");
             let [streams, lasts] =
-                [SEQUENCE_BITS, 0].map(|shift| format!("CAST('[{}]', 'Array(UInt64)')", list(shift)));
+                [SEQUENCE_BITS, 0].map(|shift| array(select.void_after.iter().map(|id| id.0 >> shift)));
             self.conditions
                 .push(format!("id <= transform(bitShiftRight(id, {SEQUENCE_BITS}), {streams}, {lasts}, id)"));
         }
@@ -139,11 +137,12 @@ impl Filter {
         let mut numbers = Vec::from_iter(numbers);
         numbers.sort_unstable();
         numbers.dedup();
-        let list = Vec::from_iter(numbers.iter().map(u64::to_string)).join(",");
+        let steps = || numbers.iter().scan(0, |last, &number| Some(number - std::mem::replace(last, number)));
         self.conditions.push(match numbers.len() {
             0 => "0".into(),
-            1..=LONGEST_LITERAL => format!("{column} IN ({list})"),
-            _ => format!("{column} IN (SELECT toUInt64(arrayJoin(splitByChar(',', '{list}'))))"),
+            1..=LONGEST_LITERAL => format!("{column} IN ({})", list(numbers.iter().copied())),
+            // The differences between ids are a fraction as long as the ids.
+            _ => format!("{column} IN (SELECT arrayJoin(arrayCumSum(materialize({}))))", array(steps())),
         });
     }
 
@@ -162,4 +161,12 @@ impl Filter {
             }
         }
     }
+}
+
+fn list(numbers: impl Iterator<Item = u64>) -> String {
+    Vec::from_iter(numbers.map(|number| number.to_string())).join(",")
+}
+
+fn array(numbers: impl Iterator<Item = u64>) -> String {
+    format!("CAST('[{}]', 'Array(UInt64)')", list(numbers))
 }
