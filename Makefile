@@ -24,7 +24,7 @@ lint: setup
 	cargo clippy $(WORKSPACE) --all-targets -- -D warnings
 	$(MAVEN) test-compile
 
-# The figures of docs/performance.md. This takes about an hour, on an idle machine; SECTIONS names some of them.
+# The figures of docs/performance.md. This takes 45 minutes, on an idle machine; SECTIONS names some of them.
 bench: fetch
 	cargo bench $(WORKSPACE) --bench bench -- $(SECTIONS)
 
