@@ -45,8 +45,12 @@ async fn serve(args: Args, stop: CancellationToken) -> anyhow::Result<()> {
     let config = args.service.store.config()?;
     let server = Server::bind(listen(&args, &config)?).await?;
     let address = server.address().clone();
-    let (mut agent, parcels) = Agent::start(server, spool(&args, &config)?, &config, stop);
+    let mut spool = spool(&args, &config)?;
     let kafka = args.service.kafka.resolve(&config);
+    if let (Some(spool), Some(_)) = (&mut spool, &kafka) {
+        spool.read_ahead = dyetrace_tracer_agent::kafka::READ_AHEAD_BYTES;
+    }
+    let (mut agent, parcels) = Agent::start(server, spool, &config, stop);
     let mut monitor = Monitor { agent: Some(agent.metrics.clone()), kafka: kafka.clone(), ..Monitor::default() };
     let wait = args.service.wait;
     let metrics_address = args.service.metrics.or(config.agent.metrics.clone());

@@ -79,6 +79,27 @@ async fn a_full_spool_confirms_no_more_until_the_next_stage_does() {
 }
 
 #[tokio::test(flavor = "multi_thread")]
+async fn what_the_next_stage_has_no_room_for_stays_on_disk() {
+    let root = tempfile::tempdir().unwrap();
+    let ((input, received), (spooled, mut output)) = (mpsc::channel(100), mpsc::channel(100));
+    let mut spool = Spool::open(root.path(), 1 << 20).unwrap();
+    spool.read_ahead = 3_000;
+    spool.append([&[0; 1_000][..]; 10].into_iter()).unwrap();
+    drop(input);
+    let relay = tokio::spawn(spool::relay(spool, received, spooled, Arc::default()));
+    for expected in [3, 3, 3, 1] {
+        while output.len() < expected {
+            tokio::time::sleep(Duration::from_millis(10)).await;
+        }
+        tokio::time::sleep(Duration::from_millis(50)).await;
+        let parcels = Vec::from_iter(std::iter::from_fn(|| output.try_recv().ok()));
+        assert_eq!(parcels.len(), expected);
+        parcels.into_iter().for_each(Parcel::confirm);
+    }
+    relay.await.unwrap().unwrap();
+}
+
+#[tokio::test(flavor = "multi_thread")]
 async fn batches_go_past_a_spool_that_cannot_be_written() {
     let root = tempfile::tempdir().unwrap();
     let ((input, received), (spooled, mut output)) = (mpsc::channel(100), mpsc::channel(100));

@@ -18,6 +18,9 @@ pub use rules::{follow_rules, publish};
 
 use crate::AgentError;
 
+/// For a spool that feeds Kafka. More than the five requests that a producer has under way would only wait in memory.
+pub const READ_AHEAD_BYTES: usize = 6 << 20;
+
 const TIMEOUT: Duration = Duration::from_secs(10);
 /// For a topic that we create. A fleet's operators create theirs beforehand.
 const EVENT_PARTITIONS: i32 = 8;

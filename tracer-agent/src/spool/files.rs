@@ -12,10 +12,14 @@ use super::segment::{self, Entry, HEADER, RECORD_OVERHEAD};
 use crate::AgentError;
 
 const MAX_SEGMENT_BYTES: u64 = 16 << 20;
+/// Enough for ingest to fill one insert while it waits for another.
+const READ_AHEAD_BYTES: usize = 32 << 20;
 /// Space comes back a segment at a time, so a small spool has small segments.
 const MIN_SEGMENTS: u64 = 8;
 
 pub struct Spool {
+    /// The bytes of batches that the relay passes on before it waits for them to be confirmed. They are in memory.
+    pub read_ahead: usize,
     folder: PathBuf,
     cap: u64,
     /// The size of each segment, by number.
@@ -59,6 +63,7 @@ impl Spool {
             }
         }
         Ok(Some(Self {
+            read_ahead: READ_AHEAD_BYTES,
             folder: folder.into(),
             cap,
             last_number: segments.last_key_value().map_or(0, |(&number, _)| number),

@@ -23,7 +23,6 @@ use tokio::task::block_in_place;
 use crate::{AgentError, Metrics};
 
 /// Of batches that were passed on and are not yet confirmed.
-const IN_FLIGHT_BYTES: usize = 32 << 20;
 const IN_FLIGHT_BATCHES: usize = 4096;
 /// How many batches share one sync.
 const GROUP: usize = 256;
@@ -74,7 +73,7 @@ pub async fn relay(
             spool.clear()?;
             continue;
         }
-        let may_send = spool.has_unread() && in_flight_bytes < IN_FLIGHT_BYTES && in_flight.len() < IN_FLIGHT_BATCHES;
+        let may_send = spool.has_unread() && in_flight_bytes < spool.read_ahead && in_flight.len() < IN_FLIGHT_BATCHES;
         // What the spool holds goes first, so that a run's batches stay in order.
         let may_bypass = disk_failed.is_some() && !waiting.is_empty() && !spool.has_unread();
         tokio::select! {
