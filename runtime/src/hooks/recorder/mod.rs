@@ -1,11 +1,14 @@
 //! Decides which steps are recorded, and makes their events.
 
+mod control;
+mod source;
+mod state;
+
 use std::sync::Arc;
-use std::time::{Duration, Instant};
+use std::time::Instant;
 
 use dyetrace_trace::graph::{Operator, Spec};
-use dyetrace_trace::wire::Detail;
-use dyetrace_trace::{Event, EventStream, EventView, Kind, OperatorId, Row, RowKind, Selection, counter, drop_reason};
+use dyetrace_trace::{Event, EventStream, EventView, Kind, OperatorId, Row, RowKind, Selection, drop_reason};
 
 use super::dye::DyeTable;
 use super::flight::{FlightRecorder, Incident};
@@ -14,11 +17,8 @@ use super::rules::{self, RuleBook, Scope};
 use super::stats::{Counters, Histograms, Load};
 use super::watermarks::{Signal, WatermarkLine, WatermarkLog};
 use super::{Activation, Cause, Moment};
-use crate::record::{Record, SourceRow, Tag};
-use crate::state::{Access, Domain};
-
-const BUSY_STATS_INTERVAL: Duration = Duration::from_secs(1);
-const QUIET_STATS_INTERVAL: Duration = Duration::from_secs(10);
+use crate::record::Tag;
+use crate::state::Domain;
 
 #[derive(Clone, Copy, PartialEq)]
 enum Role {
@@ -195,61 +195,11 @@ impl Recorder {
         }
     }
 
-    pub fn state(&mut self, kind: Kind, mut access: Access<'_>, found: usize) {
-        if let Some(selection) = self.step.selection {
-            if kind == Kind::StateRead && self.scope.saw_every_write {
-                access.value = None;
-            }
-            let ((entry, fields), name) = (self.state_rows(access), &access.spec.name);
-            let event = EventView { name, window_end: access.window_end, count: found as u64, ..EventView::of(kind) };
-            self.record(EventView { entry: entry.bytes(), fields: fields.bytes(), ..event }, selection);
-        }
-    }
-
-    pub fn expired(&mut self, access: Access<'_>, written_ms: i64, age_ms: i64) {
-        self.histograms.expired_at(age_ms);
-        let event = self.expiry(access, written_ms);
-        if self.step.selection.is_some() {
-            self.in_step(event.view());
-        } else {
-            self.incidents.push(Incident { name: counter::STATE_EXPIRED_READS, severity: age_ms, event });
-        }
-    }
-
-    pub fn swept(&mut self, key: &Row, access: Access<'_>, written_ms: i64, moment: Moment) {
-        let marks = self.dye.key(key).map_or(0, |dyed| dyed.marks);
-        if let Some(selection) = self.scope.selection(marks) {
-            let event = Event { key: self.masks.key(key).into(), ..self.expiry(access, written_ms) };
-            self.alone(event.view(), selection, moment);
-        }
-    }
-
     /// Adds an event to the step, if that is recorded.
     pub fn in_step(&mut self, event: EventView<'_>) {
         if let Some(selection) = self.step.selection {
             self.record(event, selection);
         }
-    }
-
-    pub fn source_row(&mut self, row: &SourceRow, split: &str, moment: Moment) -> Tag {
-        let marks = self.scope.marks(row, split);
-        let selection = self.scope.selection(marks).or_else(|| self.scope.taps_next().then_some(Selection::Tapped));
-        let id = selection.map_or(0, |selection| self.source_output(row, split, selection, moment));
-        Tag { id, head: id, marks }
-    }
-
-    pub fn source_row_in_hand(&mut self, row: &SourceRow, split: &str, moment: Moment) -> u64 {
-        self.source_output(row, split, Selection::Anomaly, moment)
-    }
-
-    pub fn source_error(&mut self, class: &'static str, message: &str, at: (&str, u64), moment: Moment) -> bool {
-        let incident = Incident::named(Kind::Error, class, 0);
-        let kept = self.scope.all || self.flight.keeps(&incident);
-        if kept {
-            let event = Event { text: self.masks.text(message), split: at.0.into(), offset: at.1, ..incident.event };
-            self.alone(event.view(), self.anomaly_selection(), moment);
-        }
-        kept
     }
 
     pub fn watermark(&mut self, line: WatermarkLine<'_>, signal: Signal, moment: Moment) {
@@ -260,61 +210,6 @@ impl Recorder {
             }
             stream.record(event);
         });
-    }
-
-    pub fn source_watermark_jumped(&mut self, watermark: i64, mover: &Record, moment: Moment) {
-        self.watermarks.supersede_output();
-        let event = Event {
-            event_time: Some(watermark),
-            parent: mover.tag.id,
-            head: mover.tag.head,
-            fields: self.masks.output(&mover.row).into(),
-            ..Event::of(Kind::WatermarkOut)
-        };
-        self.alone(event.view(), self.anomaly_selection(), moment);
-    }
-
-    pub fn tick(&mut self, moment: Moment, counters: &Counters) {
-        if self.scope.version != self.book.version() {
-            let scope = self.book.scope(self.operator);
-            self.scope = Scope { saw_every_write: self.scope.saw_every_write && scope.all, ..scope };
-            self.dye.retain(self.scope.in_force);
-            self.send_rules(Event { time_ms: moment.now, ..Event::of(Kind::Rules) });
-        }
-        if let Some(text) = self.dye.take_overflow_note() {
-            self.control(Event { text, ..Event::of(Kind::Note) }, moment);
-        }
-        let (sent, sent_counters, sent_watermark) = &self.last_stats;
-        let changed = sent_counters != counters || *sent_watermark != moment.watermark;
-        if sent.elapsed() >= if changed { BUSY_STATS_INTERVAL } else { QUIET_STATS_INTERVAL } {
-            self.send_stats(Event::of(Kind::Stats), moment, counters);
-        } else {
-            self.send_waiting_watermarks();
-            self.stream.flush();
-        }
-    }
-
-    pub fn send_stats(&mut self, event: Event, moment: Moment, counters: &Counters) {
-        self.last_stats = (Instant::now(), counters.clone(), moment.watermark);
-        let counters = counters.named().into_iter().chain(self.load.named()).collect();
-        let detail = Detail { counters, histograms: self.histograms.named(), ..Detail::default() };
-        self.control(Event { detail: Some(Box::new(detail)), ..event }, moment);
-    }
-
-    pub fn control(&mut self, event: Event, moment: Moment) {
-        self.send_waiting_watermarks();
-        self.stream.control(moment.stamp(event));
-    }
-
-    fn send_rules(&mut self, mut event: Event) {
-        event.detail.get_or_insert_default().rules = Some(self.scope.published.clone());
-        self.stream.control(event);
-    }
-
-    fn send_waiting_watermarks(&mut self) {
-        for event in self.watermarks.take_waiting() {
-            self.stream.record(event);
-        }
     }
 
     fn anomaly_selection(&self) -> Selection {
@@ -362,31 +257,6 @@ impl Recorder {
     fn alone(&mut self, event: EventView<'_>, selection: Selection, moment: Moment) -> u64 {
         let (time_ms, watermark) = (moment.now, moment.known_watermark());
         self.stream.record_view(&mut EventView { selection: selection.into(), time_ms, watermark, ..event }).0
-    }
-
-    fn source_output(&mut self, row: &SourceRow, split: &str, selection: Selection, moment: Moment) -> u64 {
-        let fields = self.masks.output(&row.row);
-        let event = EventView { row_kind: row.kind.into(), split, offset: row.offset, ..EventView::of(Kind::Output) };
-        self.alone(EventView { fields: fields.bytes(), ..event }, selection, moment)
-    }
-
-    /// The `entry` and the `fields` of a state event.
-    fn state_rows(&self, Access { spec, entry, value, .. }: Access<'_>) -> (Row, Row) {
-        let entry =
-            spec.entry_fields().zip(entry).map(|(fields, entry)| self.masks.state(fields, &Row::from_bytes(entry)));
-        (entry.unwrap_or_default(), value.map(|value| self.masks.state(&spec.value, value)).unwrap_or_default())
-    }
-
-    fn expiry(&self, access: Access<'_>, written_ms: i64) -> Event {
-        let (entry, fields) = self.state_rows(access);
-        Event {
-            name: access.spec.name.clone(),
-            window_end: access.window_end,
-            entry: entry.into(),
-            fields: fields.into(),
-            event_time: Some(written_ms),
-            ..Event::of(Kind::StateExpired)
-        }
     }
 }
 
