@@ -13,6 +13,8 @@ MAVEN := mvn --batch-mode --quiet --file flink-agent/pom.xml
 demo: build
 	$(DYETRACE) demo
 
+# Tests often wait for a service, so one more than there are cores keeps those busy.
+test: export RUST_TEST_THREADS ?= $(shell echo $$(($$(nproc) + 1)))
 test: lint fetch
 	$(MAVEN) test
 	cargo test $(WORKSPACE) --no-fail-fast
