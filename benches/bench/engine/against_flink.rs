@@ -2,8 +2,10 @@
 //!
 //! Flink compiles each job's code anew, so a JVM is warm only some way into a job. Each engine therefore runs a query
 //! once, and is timed on stretches of the input after the first part. The two take turns, a stretch at a time.
+//! Peak memory comes from another run in a new JVM, since a used one holds on to what earlier jobs took.
 
 use std::fs;
+use std::process::Stdio;
 use std::time::Duration;
 
 use dyetrace_flink::{Launcher, Printer, Request, VERSIONS};
@@ -12,7 +14,7 @@ use dyetrace_harness::flink::jvm;
 use dyetrace_harness::{Home, Outcome, Process, fold, fold_by_key, signal};
 
 use super::{into_sink, only_job, query, run_command};
-use crate::measure::{Samples, cpu_seconds, geometric_mean, peak_bytes, reset_peak};
+use crate::measure::{self, Samples, cpu_seconds, geometric_mean, peak_bytes};
 use crate::nexmark::{Events, QUERIES};
 use crate::report::{self, MEGABYTE};
 use crate::scale::Scale;
@@ -38,11 +40,6 @@ const MARKS: [f64; 6] = [0.45, 0.55, 0.65, 0.75, 0.85, 0.95];
 const POLLS: [Duration; 2] = [Duration::from_millis(1), Duration::from_millis(10)];
 const CLOCK_TICKS_PER_SECOND: f64 = 100.0;
 
-struct Measured {
-    events_per_cpu_second: Samples,
-    peak_bytes: f64,
-}
-
 struct Engines {
     flink: Launcher,
     agent: Service,
@@ -50,13 +47,10 @@ struct Engines {
 }
 
 pub fn run(scale: Scale) {
-    let (home, mut java) = (Home::private(), jvm(VERSIONS[1]).command(None));
-    if scale != Scale::Tiny {
-        java.args(JAVA_OPTIONS);
-    }
+    let home = Home::private();
     let [timed, printed] =
         [scale.size(6000, 600_000), scale.size(400, 6000)].map(|count| Events::write(home.path(), count));
-    let (flink, agent) = (Launcher::start(java).expect("a JVM"), Service::agent(&home, |command| command));
+    let (flink, agent) = (start_flink(scale), Service::agent(&home, |command| command));
     let mut engines = Engines { flink, agent, home };
     let names = if scale == Scale::Tiny { &["q17"] } else { &QUERIES[..] };
     let (mut speeds, mut sizes) = ([Vec::new(), Vec::new()], [Vec::new(), Vec::new()]);
@@ -74,18 +68,19 @@ pub fn run(scale: Scale) {
                 own.len(),
                 its.len()
             );
-            let Some(both @ [own, its]) = &engines.measure(&script, &settings, &timed) else {
+            let Some(both @ [own, its]) = &engines.speeds(&script, &settings, &timed) else {
                 assert_ne!(scale, Scale::Full, "{name} on {backend} could not be timed");
                 continue;
             };
-            let ratio = own.events_per_cpu_second.over(&its.events_per_cpu_second);
-            let speed = both.each_ref().map(|engine| format!("{:.0}k", engine.events_per_cpu_second.median() / 1e3));
-            let size = both.each_ref().map(|engine| format!("{:.0} MB", engine.peak_bytes / MEGABYTE));
+            let ratio = own.over(its);
+            let peaks = engines.peaks(scale, &script, &settings);
+            let speed = both.each_ref().map(|engine| format!("{:.0}k", engine.median() / 1e3));
+            let size = peaks.map(|bytes| format!("{:.0} MB", bytes / MEGABYTE));
             let state = if has_state { backend } else { "none" };
             report::row([name, state, &speed[0], &speed[1], &ratio.show(1, "×"), &size[0], &size[1]]);
             for at in if has_state { at..at + 1 } else { 0..2 } {
                 speeds[at].push(ratio.median());
-                sizes[at].push(own.peak_bytes / its.peak_bytes);
+                sizes[at].push(peaks[0] / peaks[1]);
             }
         }
     }
@@ -111,12 +106,11 @@ impl Engines {
             .map(|printed| key.map_or_else(|| fold(&printed), |key| fold_by_key(&printed, key)))
     }
 
-    /// `None` if the input was too short to be timed.
-    fn measure(&mut self, script: &str, settings: &Settings, input: &Events) -> Option<[Measured; 2]> {
+    /// In events per CPU-second. `None` if the input was too short to be timed.
+    fn speeds(&mut self, script: &str, settings: &Settings, input: &Events) -> Option<[Samples; 2]> {
         let mut job = Process::spawn(&mut run_command(&self.home, &self.agent, script, settings));
         let (mut own, mut its) = (Turns::new(job.pid(), POLLS[0]), Turns::new(self.flink.pid(), POLLS[1]));
         own.run_to(MARKS[0], input, || job.is_running());
-        reset_peak(its.pid);
         let measured = std::thread::scope(|scope| {
             let on_flink = scope.spawn(|| on_flink(&mut self.flink, script, settings));
             its.run_to(MARKS[0], input, || !on_flink.is_finished());
@@ -124,12 +118,28 @@ impl Engines {
                 own.run_to(mark, input, || job.is_running());
                 its.run_to(mark, input, || !on_flink.is_finished());
             }
-            [own, its].map(|turns| turns.measured(input))
+            [own, its].map(|turns| turns.speeds(input))
         });
         job.wait().success();
         let [own, its] = measured;
         Some([own?, its?])
     }
+
+    /// The most resident bytes over a whole run.
+    fn peaks(&self, scale: Scale, script: &str, settings: &Settings) -> [f64; 2] {
+        let own = measure::run(run_command(&self.home, &self.agent, script, settings).stdout(Stdio::null()), &[0]);
+        let mut flink = start_flink(scale);
+        on_flink(&mut flink, script, settings);
+        [own.peak_bytes, peak_bytes(flink.pid())]
+    }
+}
+
+fn start_flink(scale: Scale) -> Launcher {
+    let mut java = jvm(VERSIONS[1]).command(None);
+    if scale != Scale::Tiny {
+        java.args(JAVA_OPTIONS);
+    }
+    Launcher::start(java).expect("a JVM")
 }
 
 fn on_flink(launcher: &mut Launcher, script: &str, settings: &Settings) -> String {
@@ -147,12 +157,11 @@ struct Turns {
     is_stopped: bool,
     /// Its share of the input and its CPU seconds, at each stop.
     stops: Vec<(f64, f64)>,
-    peak_bytes: f64,
 }
 
 impl Turns {
     fn new(pid: u32, poll: Duration) -> Self {
-        Self { pid, poll, is_stopped: false, stops: Vec::new(), peak_bytes: 0.0 }
+        Self { pid, poll, is_stopped: false, stops: Vec::new() }
     }
 
     fn run_to(&mut self, mark: f64, input: &Events, mut is_running: impl FnMut() -> bool) {
@@ -168,7 +177,6 @@ impl Turns {
             self.is_stopped = true;
             if let Some(share) = share() {
                 self.stops.push((share, cpu_seconds(pid) - compiling_seconds(pid)));
-                self.peak_bytes = peak_bytes(pid);
             }
         }
     }
@@ -179,10 +187,9 @@ impl Turns {
         }
     }
 
-    fn measured(self, input: &Events) -> Option<Measured> {
+    fn speeds(self, input: &Events) -> Option<Samples> {
         let speed = |pair: &[(f64, f64)]| (pair[1].0 - pair[0].0) * input.count as f64 / (pair[1].1 - pair[0].1);
-        let events_per_cpu_second = self.stops.windows(2).map(speed).collect();
-        (self.stops.len() > 1).then_some(Measured { events_per_cpu_second, peak_bytes: self.peak_bytes })
+        (self.stops.len() > 1).then(|| self.stops.windows(2).map(speed).collect())
     }
 }
 
