@@ -58,16 +58,25 @@ fn check(seed: u64) {
     }
 
     if let Some(result) = table.get(seed as usize % table.len().max(1)) {
-        let printed = run(&job.restricted_to(&result.sources), &format!("{name}-again"), &["--trace", "off"]);
-        let fields = result.fields.iter().map(|field| field.unwrap().to_string()).collect::<Vec<_>>().join(", ");
-        assert!(
-            fold(&printed).iter().any(|row| row.trim_matches(['+', 'I', '[', ']']) == fields),
-            "{context}\n{fields} is not in\n{printed}"
-        );
+        let alone = job.restricted_to(&result.sources);
+        let printed = run(&alone, &format!("{name}-again"), &["--trace", "off"]);
+        let left = BTreeSet::from_iter(fold(&printed).iter().map(|row| row.trim_matches(['+', 'I', '[', ']']).into()));
+        let text = |row: &Row| Vec::from_iter(row.fields.iter().map(|field| field.unwrap().to_string())).join(", ");
+        // Joined again, the sources also make parts of other groups, whose smaller counts can add to this result.
+        if job.shape == Shape::GroupsOfGroups && job.joined != Joined::No {
+            assert_eq!(left, alone.expected().iter().map(text).collect(), "{context}");
+        } else {
+            assert!(left.contains(&text(result)), "{context}\n{} is not in\n{printed}", text(result));
+        }
     }
 }
 
 #[test]
 fn sources_and_fates_agree_with_the_model() {
     (0..sweep_size("DYETRACE_LINEAGE_JOBS", 24)).for_each(check);
+}
+
+#[test]
+fn a_count_of_joined_groups_has_the_right_sources_though_they_alone_give_another() {
+    [306, 634, 706].into_iter().for_each(check);
 }
