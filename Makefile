@@ -26,7 +26,7 @@ lint: setup
 	cargo clippy $(WORKSPACE) --all-targets -- -D warnings
 	$(MAVEN) test-compile
 
-# The figures of docs/performance.md. This takes 45 minutes, on an idle machine; SECTIONS names some of them.
+# The figures of docs/performance.md. This takes 50 minutes, on an idle machine; SECTIONS names some of them.
 bench: fetch
 	cargo bench $(WORKSPACE) --bench bench -- $(SECTIONS)
 
@@ -49,7 +49,7 @@ picture: build
 	CARGO_BIN_EXE_dyetrace=$(abspath $(DYETRACE)) $(dir $(DYETRACE))examples/picture docs/tui.svg
 
 fuzz:
-	@scripts/setup.sh build
+	@scripts/setup.sh fuzz
 	scripts/fuzz.sh
 
 build:

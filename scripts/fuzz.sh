@@ -1,6 +1,5 @@
 #!/usr/bin/env bash
 # Runs each fuzz target for FUZZ_SECONDS. The stored formats' samples are the first inputs.
-# Needs nightly Rust and cargo-fuzz.
 set -euo pipefail
 cd "$(dirname "$0")/.."
 
@@ -16,8 +15,8 @@ if [ -e .cargo/config.toml ]; then
     export LD_LIBRARY_PATH
 fi
 
-# The parsers have no unsafe code for a sanitizer to watch.
+# The address sanitizer watches the unsafe code under rows.
 for target in $(cargo +nightly fuzz list); do
-    cargo +nightly fuzz run --sanitizer none --codegen-units 16 "$target" -- \
+    cargo +nightly fuzz run --sanitizer address --codegen-units 16 "$target" -- \
         -max_total_time="${FUZZ_SECONDS:-600}" -timeout=10 -malloc_limit_mb=256 -print_final_stats=1
 done

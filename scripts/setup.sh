@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Installs what this machine lacks, and says so. `build` is enough for the demo; `test` adds what the tests need.
+# Installs what this machine lacks, and says so. `build` is enough for the demo; `test` and `fuzz` add their tools.
 # System packages come from apt-get, through sudo when not root. Elsewhere it lists what to install.
 set -euo pipefail
 cd "$(dirname "$0")/.."
@@ -110,10 +110,22 @@ rustflags = ["-C", "link-arg=-Wl,-rpath,$prefix/lib"]
 CONFIG
 }
 
+fuzzer() {
+    if ! rustup run nightly rustc --version >/dev/null 2>&1; then
+        say "installing nightly Rust with rustup"
+        rustup toolchain install nightly --profile minimal --no-self-update
+    fi
+    if ! has cargo-fuzz; then
+        say "installing cargo-fuzz"
+        cargo install --locked cargo-fuzz
+    fi
+}
+
 case "$purpose" in
-build | test) ;;
-*) say "usage: scripts/setup.sh [build|test]" && exit 2 ;;
+build | test | fuzz) ;;
+*) say "usage: scripts/setup.sh [build|test|fuzz]" && exit 2 ;;
 esac
 system_packages
 rust
 built_rocksdb
+[ "$purpose" != fuzz ] || fuzzer
